@@ -1,0 +1,87 @@
+"""A graph's shape: everything that its wiring bakes in, and no live value.
+
+The compiler lowers a Shape to wiring. At load, the shape that the program builds is compared with the wiring's.
+
+A node has a name and a label. Edges start from the name and trigger the label, which is `format(name)`. The two
+differ only for a member of a string enum, whose trigger channel is `branch:to:Step.DRAFT`.
+"""
+
+from typing import NamedTuple
+
+# How a state key takes a write
+VALUE = "value"  # one write a step replaces it
+REDUCER = "reducer"  # a function folds each write in
+CHANNEL = "channel"  # a channel object decides
+MANAGED = "managed"  # the engine computes it, and nothing writes it
+
+# How a node or router is called
+PLAIN = "plain"
+ASYNC = "async"
+RUNNABLE = "runnable"  # a graph or a LangChain Runnable: `invoke` or `ainvoke`, as the run is
+
+RouteKey = str | int | bool | None
+
+
+class Reads(NamedTuple):
+    """A schema: its keys in order, and whether they are passed to a pydantic or dataclass constructor."""
+
+    keys: tuple[str, ...]
+    model: bool = False
+
+
+class NodeShape(NamedTuple):
+    name: str
+    label: str
+    reads: Reads
+    kind: str = PLAIN
+    takes: tuple[str, ...] = ()  # injected parameters, such as "config"
+    defer: bool = False
+    is_handler: bool = False
+
+
+class RouterShape(NamedTuple):
+    reads: Reads
+    kind: str = PLAIN
+    takes: tuple[str, ...] = ()
+    extras: bool = True  # with no schema of its own, a router also sees the other keys that its node returned
+    targets: tuple[str, ...] | None = None  # sorted labels; None if it may name any node
+    routes: tuple[tuple[RouteKey, str], ...] | None = None  # None with targets: the program supplies the map
+    by_hint: bool = False  # the routes come from a `Literal` return annotation, not from a path map
+
+
+class JoinShape(NamedTuple):
+    sources: tuple[str, ...]
+    target: str  # a node's name, or END
+    channel: str
+
+
+class Shape(NamedTuple):
+    """Every collection is in a fixed order that does not depend on the order of the builder's calls."""
+
+    keys: tuple[tuple[str, str], ...]  # (key, kind): the state schema's in order, then the others sorted
+    state: Reads
+    input: Reads
+    output: Reads
+    nodes: tuple[NodeShape, ...]  # by name; without START
+    edges: tuple[tuple[str, str], ...]  # (name or START, label or END)
+    joins: tuple[JoinShape, ...]
+    routers: tuple[tuple[str, tuple[RouterShape, ...]], ...]  # by source, and in order of attachment
+
+    def with_live_routes(self) -> "Shape":
+        """Leave path maps to the program, except those that only list their targets: a key may be a secret."""
+
+        def live(router: RouterShape) -> RouterShape:
+            listed = all(key == target for key, target in router.routes or ())
+            return router if listed else router._replace(routes=None)
+
+        return self._replace(routers=tuple((source, tuple(map(live, found))) for source, found in self.routers))
+
+
+def join_channel(sources: tuple[str, ...], target: str) -> str:
+    # Checkpoints store this name, so it must match LangGraph's exactly.
+    return f"join:{'+'.join(sources)}:{target}"
+
+
+def router_key(source: str, index: int) -> str:
+    """The router's place in the table of callables. Node names have no colon, so it is never a node's."""
+    return f"{source}:router" if index == 0 else f"{source}:router_{index + 1}"

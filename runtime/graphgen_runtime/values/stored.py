@@ -1,0 +1,30 @@
+"""Checkpoints record a value's module, so the types that they hold must say that they are LangGraph's."""
+
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=type)
+
+
+def stored_as_langgraph(cls: T) -> T:
+    cls.__module__ = "langgraph.types"
+    # pickle and copy would look the class up in that module, which a deployment need not have.
+    setattr(cls, "__reduce__", _reduce)  # noqa: B010
+    return cls
+
+
+def _reduce(value: Any) -> tuple[Any, ...]:
+    cls = type(value)
+    names = getattr(cls, "__dataclass_fields__", ("node", "arg", "timeout"))
+    fields = {name: getattr(value, name) for name in names if name != "PARENT"}
+    if cls.__module__ == "langgraph.types":
+        return _rebuild, (cls.__name__, fields)
+    return _rebuild, (cls, {**fields, **getattr(value, "__dict__", {})})
+
+
+def _rebuild(cls: str | type, fields: dict[str, Any]) -> Any:
+    from graphgen_runtime import types
+
+    value: Any = object.__new__(getattr(types, cls) if isinstance(cls, str) else cls)
+    for name, field in fields.items():
+        object.__setattr__(value, name, field)
+    return value
