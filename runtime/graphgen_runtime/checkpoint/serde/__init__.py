@@ -1,0 +1,1 @@
+"""Turning values into the bytes that savers and caches keep, and back."""
