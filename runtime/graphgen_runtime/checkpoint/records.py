@@ -1,0 +1,185 @@
+"""What savers keep, and the helpers that every saver builds its records with.
+
+This is apart from `base`, which LangGraph's own module replaces in a program that uses a third-party saver.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+
+from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.checkpoint.serde.format import StoredDataError
+from graphgen_runtime.checkpoint.serde.types import ERROR, INTERRUPT, RESUME, SCHEDULED
+
+Config = Mapping[str, Any]
+Filter = dict[str, Any] | None
+Writes = Sequence[tuple[str, Any]]
+PendingWrite = tuple[str, str, Any]  # task id, channel, value
+ChannelVersions = dict[str, str | int | float]
+
+LATEST_VERSION = 2  # of `empty_checkpoint`. A run writes version 4.
+# These writes have a fixed place among a task's, so that a later one replaces an earlier one.
+WRITES_IDX_MAP = {ERROR: -1, SCHEDULED: -2, INTERRUPT: -3, RESUME: -4}
+EXCLUDED_METADATA_KEYS = {
+    *("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"),
+    *("langgraph_step", "langgraph_node", "langgraph_triggers", "langgraph_path", "langgraph_checkpoint_ns"),
+}
+_version_suffixes = count(10**15 + int.from_bytes(os.urandom(6)))
+
+
+class CheckpointMetadata(TypedDict, total=False):
+    source: Literal["input", "loop", "update", "fork"]
+    step: int
+    parents: dict[str, str]
+    run_id: str
+    counters_since_delta_snapshot: dict[str, tuple[int, int]]
+
+
+class Checkpoint(TypedDict):
+    """The channels of a thread between two steps."""
+
+    v: int
+    id: str
+    ts: str
+    channel_values: dict[str, Any]
+    channel_versions: ChannelVersions
+    versions_seen: dict[str, ChannelVersions]
+    updated_channels: list[str] | None
+
+
+class CheckpointTuple(NamedTuple):
+    config: Any
+    checkpoint: Checkpoint
+    metadata: CheckpointMetadata
+    parent_config: Any = None
+    pending_writes: list[PendingWrite] | None = None
+
+
+class DeltaChannelHistory(TypedDict):
+    """A channel's last stored value before a checkpoint, if it has one, and the writes since, oldest first."""
+
+    writes: list[PendingWrite]
+    seed: NotRequired[Any]
+
+
+def empty_checkpoint() -> Checkpoint:
+    blank: Any = {"v": LATEST_VERSION, "id": new_checkpoint_id(-2), "ts": timestamp(), "channel_values": {}}
+    blank.update(channel_versions={}, versions_seen={}, pending_sends=[], updated_channels=None)
+    return blank
+
+
+def copy_checkpoint(checkpoint: Checkpoint) -> Checkpoint:
+    """A copy with containers of its own. The channels' values are shared."""
+    source: Any = checkpoint
+    copy: Any = {key: source[key] for key in ("v", "ts", "id")}
+    copy["channel_values"] = dict(source["channel_values"])
+    copy["channel_versions"] = dict(source["channel_versions"])
+    copy["versions_seen"] = {node: dict(seen) for node, seen in source["versions_seen"].items()}
+    copy["pending_sends"] = list(source.get("pending_sends", ()))
+    copy["updated_channels"] = source.get("updated_channels")
+    return copy
+
+
+def create_checkpoint(
+    checkpoint: Checkpoint, channels: Mapping[str, Any] | None, step: int, *, id: str | None = None
+) -> Checkpoint:
+    """The checkpoint after `checkpoint`, with the values that `channels` hold now."""
+    from graphgen_runtime.errors import EmptyChannelError
+
+    new = copy_checkpoint(checkpoint)
+    new.update({"v": LATEST_VERSION, "ts": timestamp(), "id": id or new_checkpoint_id(step), "updated_channels": None})
+    if channels is not None:
+        new["channel_values"] = {}
+        for name, channel in channels.items():
+            try:
+                if name in new["channel_versions"]:
+                    new["channel_values"][name] = channel.checkpoint()
+            except EmptyChannelError:
+                pass
+    return new
+
+
+def get_checkpoint_id(config: Config) -> str | None:
+    return config["configurable"].get("checkpoint_id")
+
+
+def get_checkpoint_metadata(config: Config, metadata: Mapping[str, Any]) -> CheckpointMetadata:
+    """`metadata` with the config's own text and numbers added. NUL is dropped, since Postgres cannot hold it."""
+    merged: Any = {**metadata}
+    for key, value in metadata.items():
+        if isinstance(value, str) and (type(value) is not str or "\0" in value):
+            merged[key] = value.replace("\0", "")
+    for source in (config.get("metadata"), config.get("configurable")):
+        for key in source or ():
+            if key not in EXCLUDED_METADATA_KEYS and key not in merged and not key.startswith("__"):
+                value = source[key]  # type: ignore[index]
+                if isinstance(value, (str, int, float)):
+                    merged[key] = value.replace("\0", "") if isinstance(value, str) else value
+    return merged
+
+
+def get_serializable_checkpoint_metadata(config: Config, metadata: Mapping[str, Any]) -> CheckpointMetadata:
+    merged: Any = get_checkpoint_metadata(config, metadata)
+    merged.pop("writes", None)
+    return merged
+
+
+def writes_sort_key(task_path: str, task_id: str = "", idx: int = 0) -> tuple[str, str, int]:
+    """The order in which a checkpoint's pending writes are returned."""
+    return task_path, task_id, idx
+
+
+def next_text_version(self: Any, current: str | int | None, channel: None) -> str:
+    """The version after `current`. Its suffix keeps apart the versions of two forks of a thread."""
+    number = int(current.partition(".")[0]) if isinstance(current, str) else int(current or 0)
+    return f"{str(number + 1).zfill(32)}.0.{next(_version_suffixes)}"
+
+
+def config_of(thread_id: Any, namespace: str, checkpoint_id: str | None) -> Any:
+    """The config that names a checkpoint, or None for no checkpoint."""
+    if not checkpoint_id:
+        return None
+    return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
+
+
+def record_name(thread_id: Any, namespace: str, checkpoint_id: str) -> str:
+    return f"checkpoint {checkpoint_id} of thread {thread_id!r}" + (f" (namespace {namespace!r})" if namespace else "")
+
+
+def checked(checkpoint: Any, *parts: str) -> Any:
+    """A loaded checkpoint, if it has an id and each of `parts` is a dict."""
+    if not isinstance(checkpoint, dict) or "id" not in checkpoint:
+        raise StoredDataError("it is not a checkpoint")
+    for part in parts:
+        if not isinstance(checkpoint.get(part), dict):
+            raise StoredDataError(f"its {part} are missing or damaged")
+    return checkpoint
+
+
+class DeltaWalk:
+    """Collects the history of delta channels while a saver goes from a checkpoint's parent to its ancestors."""
+
+    def __init__(self, channels: Any) -> None:
+        self._found: dict[str, DeltaChannelHistory] = {channel: {"writes": []} for channel in channels}
+        self._visited: set[str] = set()
+        self.wanted = set(self._found)
+
+    def goes_on_to(self, checkpoint_id: str | None) -> bool:
+        if not checkpoint_id or not self.wanted or checkpoint_id in self._visited:
+            return False
+        self._visited.add(checkpoint_id)
+        return True
+
+    def add(self, values: Mapping[str, Any], writes: list[PendingWrite]) -> None:
+        for write in reversed(writes):
+            if write[1] in self.wanted:
+                self._found[write[1]]["writes"].append(write)
+        for channel in self.wanted & values.keys():
+            self._found[channel]["seed"] = values[channel]
+            self.wanted.remove(channel)
+
+    def result(self) -> dict[str, DeltaChannelHistory]:
+        for history in self._found.values():
+            history["writes"].reverse()
+        return self._found

@@ -1,0 +1,117 @@
+"""The default serializer of savers and caches."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+from graphgen_runtime.checkpoint.serde.allowlist import strict_msgpack, type_names
+from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
+from graphgen_runtime.checkpoint.serde.format import EXT_KEYWORDS, StoredDataError, UnknownFormatError
+from graphgen_runtime.constants import MISSING
+
+try:
+    from graphgen_runtime.checkpoint.serde.reader import Allowed, rebuild, unpack
+    from graphgen_runtime.checkpoint.serde.writer import pack, within_limit
+except ModuleNotFoundError as missing:
+    if missing.name == "msgpack":
+        missing.add_note("Savers and caches store values with msgpack. Install it: pip install msgpack")
+    raise
+
+Allowlist = Iterable[tuple[str, ...] | type]
+
+
+class JsonPlusSerializer(SerializerProtocol):
+    """Stores values as msgpack, in LangGraph's format.
+
+    `allowed_msgpack_modules` lists the classes to rebuild beyond the fixed value types. True, the default unless
+    LANGGRAPH_STRICT_MSGPACK is set, stands for every model, dataclass, enum and named tuple that is already imported.
+    `allowed_json_modules` does the same for the JSON records of early LangGraph releases, and is empty by default.
+    """
+
+    def __init__(
+        self,
+        *,
+        pickle_fallback: bool = False,
+        allowed_json_modules: Allowlist | Literal[True] | None = None,
+        allowed_msgpack_modules: Allowlist | Literal[True] | None = MISSING,
+    ) -> None:
+        if allowed_msgpack_modules is MISSING:
+            allowed_msgpack_modules = None if strict_msgpack() else True
+        self.pickle_fallback = pickle_fallback
+        self._allowed_in_json = _allowed(allowed_json_modules)
+        self._allowed = _allowed(allowed_msgpack_modules)
+
+    def with_msgpack_allowlist(self, extra_allowlist: Allowlist) -> Self:
+        """A serializer that also rebuilds these classes. This one is left as it is."""
+        extra = type_names(extra_allowlist)
+        if self._allowed is None or extra <= self._allowed:
+            return self
+        from copy import copy
+
+        wider = copy(self)
+        wider._allowed = self._allowed | extra
+        return wider
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        if obj is None:
+            return "null", b""
+        if isinstance(obj, (bytes, bytearray)):
+            return "bytes" if isinstance(obj, bytes) else "bytearray", within_limit(bytes(obj))
+        try:
+            return "msgpack", pack(obj)
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            if self.pickle_fallback:
+                import pickle
+
+                return "pickle", within_limit(pickle.dumps(obj))
+            if isinstance(error, TypeError):
+                raise
+            raise TypeError(f"Cannot store this {type(obj).__name__}: {error}") from error
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        tag, payload = data
+        if type(payload) is not bytes:
+            if not isinstance(payload, (bytes, bytearray, memoryview)):
+                raise StoredDataError(f"it holds {type(payload).__name__} where bytes were stored")
+            payload = bytes(payload)
+        if tag == "msgpack":
+            return unpack(payload, self._allowed)
+        if tag == "null":
+            if payload:
+                raise StoredDataError("it is marked as None but holds data")
+            return None
+        if tag == "bytes":
+            return payload
+        if tag == "bytearray":
+            return bytearray(payload)
+        if tag == "json":
+            return self._load_json(payload)
+        if tag == "pickle" and self.pickle_fallback:
+            import pickle
+
+            return pickle.loads(payload)
+        if tag == "pickle":
+            raise UnknownFormatError("it is a pickle. If you trust it, use JsonPlusSerializer(pickle_fallback=True).")
+        hint = " It looks encrypted: use an EncryptedSerializer." if "+" in str(tag) else ""
+        raise UnknownFormatError(f"it has the unknown format tag {tag!r}.{hint}")
+
+    def _load_json(self, payload: bytes) -> Any:
+        import json
+
+        try:
+            return json.loads(payload, object_hook=self._revive)
+        except (ValueError, RecursionError) as error:
+            raise StoredDataError(f"its JSON is damaged or cut off ({error})") from error
+
+    def _revive(self, record: dict[str, Any]) -> Any:
+        allowed = self._allowed_in_json
+        match record:
+            case {"lc": 1 | 2, "type": "constructor", "id": [*path, str() as name], "kwargs": dict() as fields}:
+                module = ".".join(map(str, path))
+                if (allowed is None or (module, name) in allowed) and "args" not in record and "method" not in record:
+                    value = rebuild(EXT_KEYWORDS, module, name, fields, allowed)
+                    return record if value is fields else value
+        return record
+
+
+def _allowed(entries: Allowlist | Literal[True] | None) -> Allowed:
+    return None if entries is True else type_names(entries or ())

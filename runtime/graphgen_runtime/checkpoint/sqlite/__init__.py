@@ -1,0 +1,98 @@
+"""A saver on the standard library's `sqlite3`, for sync runs. `aio` has the one for async runs."""
+
+import sqlite3
+from _thread import allocate_lock
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, Self
+
+from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
+from graphgen_runtime.checkpoint.records import Config, Filter, Writes, next_text_version
+from graphgen_runtime.checkpoint.sqlite import tables
+
+_NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqliteSaver from checkpoint.sqlite.aio."
+
+
+class SqliteSaver(BaseCheckpointSaver[str]):
+    """Commits each save before it returns. Open `conn` with `check_same_thread=False`: a lock guards its use."""
+
+    _has_task_path = True
+
+    def __init__(self, conn: sqlite3.Connection, *, serde: SerializerProtocol | None = None) -> None:
+        super().__init__(serde=serde)
+        self.conn = conn
+        self.lock = allocate_lock()
+        self.is_setup = False
+
+    @classmethod
+    @contextmanager
+    def from_conn_string(cls, conn_string: str) -> Iterator[Self]:
+        """A saver on a file or on ":memory:", closed when the `with` block ends."""
+        with closing(sqlite3.connect(conn_string, check_same_thread=False)) as conn:
+            yield cls(conn)
+
+    def setup(self) -> None:
+        """Create the tables. The first use of the saver calls this."""
+        if not self.is_setup:
+            self._has_task_path = tables.create(self.conn)
+            self.is_setup = True
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        """A cursor for one's own SQL on the tables, under the saver's lock."""
+        with self.lock, closing(self.conn.cursor()) as cursor:
+            self.setup()
+            if transaction:
+                with self.conn:
+                    yield cursor
+            else:
+                yield cursor
+
+    get_next_version = next_text_version
+
+    def get_tuple(self, config: Config) -> CheckpointTuple | None:
+        with self.lock:
+            self.setup()
+            return tables.load(self.conn, self.serde, self._has_task_path, config)
+
+    def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        statements, saved = tables.to_put(self.serde, config, checkpoint, metadata)
+        self._commit(statements)
+        return saved
+
+    # The engine calls this on the run's own thread. A subclass's `put` does not inherit the mark.
+    put.runs_inline = True  # type: ignore[attr-defined]
+
+    def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
+        self._commit(tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._commit(tables.to_delete(thread_id))
+
+    def _commit(self, statements: list[tables.Statement]) -> None:
+        with self.lock:
+            if not self.is_setup:
+                self.setup()
+            tables.commit(self.conn, statements)
+
+    def list(
+        self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
+    ) -> Iterator[CheckpointTuple]:
+        with self.lock:
+            self.setup()
+            matches = tables.search(self.conn, config, filter, before, limit)
+        for match in matches:
+            with self.lock:
+                saved = tables.load(self.conn, self.serde, self._has_task_path, match)
+            if saved:
+                yield saved
+
+    async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
+        raise NotImplementedError(_NOT_ASYNC)
+
+    async def alist(self, config: Config | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        raise NotImplementedError(_NOT_ASYNC)
+        yield
+
+    async def aput(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        raise NotImplementedError(_NOT_ASYNC)

@@ -1,0 +1,110 @@
+"""The SQLite saver for async runs."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
+from graphgen_runtime.checkpoint.records import Config, Filter, Writes, next_text_version
+from graphgen_runtime.checkpoint.sqlite import tables
+from graphgen_runtime.checkpoint.sqlite.worker import AsyncConnection, run_on
+
+
+class AsyncSqliteSaver(BaseCheckpointSaver[str]):
+    """Takes an aiosqlite connection, or opens its own in `from_conn_string`. Its sync methods serve other threads."""
+
+    _has_task_path = True
+
+    def __init__(self, conn: Any, *, serde: SerializerProtocol | None = None) -> None:
+        if isinstance(conn, (sqlite3.Connection, str)):
+            raise TypeError("AsyncSqliteSaver takes an aiosqlite connection. To open a file, use from_conn_string.")
+        super().__init__(serde=serde)
+        self.conn = conn
+        self.lock = asyncio.Lock()
+        self.loop = asyncio.get_running_loop()
+        self.is_setup = False
+
+    @classmethod
+    @asynccontextmanager
+    async def from_conn_string(cls, conn_string: str) -> AsyncIterator[Self]:
+        """A saver on a file or on ":memory:", closed when the `async with` block ends."""
+        conn = await AsyncConnection.open(conn_string)
+        try:
+            yield cls(conn)
+        finally:
+            await conn.dispose()
+
+    async def setup(self) -> None:
+        """Create the tables. The first use of the saver calls this."""
+        async with self.lock:
+            if not self.is_setup:
+                self._has_task_path = await run_on(self.conn, tables.create)
+                self.is_setup = True
+
+    async def _run(self, function: Callable[..., Any], *args: Any) -> Any:
+        if not self.is_setup:
+            await self.setup()
+        async with self.lock:
+            return await run_on(self.conn, function, *args)
+
+    def _load(self, conn: sqlite3.Connection, config: Config) -> CheckpointTuple | None:
+        return tables.load(conn, self.serde, self._has_task_path, config)
+
+    get_next_version = next_text_version
+
+    async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
+        return await self._run(self._load, config)
+
+    async def alist(
+        self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
+    ) -> AsyncIterator[CheckpointTuple]:
+        for match in await self._run(tables.search, config, filter, before, limit):
+            if saved := await self._run(self._load, match):
+                yield saved
+
+    async def aput(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        statements, saved = tables.to_put(self.serde, config, checkpoint, metadata)
+        await self._run(tables.commit, statements)
+        return saved
+
+    async def aput_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
+        await self._run(tables.commit, tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self._run(tables.commit, tables.to_delete(thread_id))
+
+    def _wait(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if asyncio._get_running_loop() is self.loop:
+            raise asyncio.InvalidStateError(
+                "A sync call to AsyncSqliteSaver would block its own event loop. "
+                "Use the async form, such as `await graph.ainvoke(...)` or `await graph.aget_state(...)`."
+            )
+        return asyncio.run_coroutine_threadsafe(method(*args, **kwargs), self.loop).result()
+
+    def get_tuple(self, config: Config) -> CheckpointTuple | None:
+        return self._wait(self.aget_tuple, config)
+
+    def list(
+        self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
+    ) -> Iterator[CheckpointTuple]:
+        matches = self.alist(config, filter=filter, before=before, limit=limit)
+
+        async def next_match() -> CheckpointTuple | None:
+            return await anext(matches, None)
+
+        while saved := self._wait(next_match):
+            yield saved
+
+    def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        return self._wait(self.aput, config, checkpoint, metadata, new_versions)
+
+    def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
+        self._wait(self.aput_writes, config, writes, task_id, task_path)
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._wait(self.adelete_thread, thread_id)
+
+    def get_delta_channel_history(self, *, config: Config, channels: Sequence[str]) -> Mapping[str, Any]:
+        return self._wait(self.aget_delta_channel_history, config=config, channels=channels)

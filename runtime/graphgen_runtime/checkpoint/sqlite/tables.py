@@ -1,0 +1,194 @@
+"""LangGraph's two SQLite tables. The SQL is fixed text: whatever a caller supplies is a bound parameter."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from sqlite3 import Connection, OperationalError
+from typing import Any
+
+from graphgen_runtime.checkpoint.base import CheckpointTuple, SerializerProtocol
+from graphgen_runtime.checkpoint.records import (
+    WRITES_IDX_MAP,
+    Config,
+    Filter,
+    Writes,
+    checked,
+    config_of,
+    get_checkpoint_id,
+    get_checkpoint_metadata,
+    record_name,
+)
+from graphgen_runtime.checkpoint.serde.format import StoredDataError, naming
+
+Statement = tuple[str, Sequence[Any]]
+
+_SCHEMA = """
+PRAGMA journal_mode=WAL;
+CREATE TABLE IF NOT EXISTS checkpoints (
+    thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', checkpoint_id TEXT NOT NULL,
+    parent_checkpoint_id TEXT, type TEXT, checkpoint BLOB, metadata BLOB,
+    PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id)
+);
+CREATE TABLE IF NOT EXISTS writes (
+    thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', checkpoint_id TEXT NOT NULL,
+    task_id TEXT NOT NULL, task_path TEXT NOT NULL DEFAULT '', idx INTEGER NOT NULL,
+    channel TEXT NOT NULL, type TEXT, value BLOB,
+    PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
+);
+"""
+_PUT = (
+    "INSERT OR REPLACE INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, "
+    "checkpoint, metadata) VALUES (?, ?, ?, ?, ?, ?, ?)"
+)
+_CHECKPOINTS = (
+    "SELECT checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata FROM checkpoints "
+    "WHERE thread_id = ? AND checkpoint_ns = ?"
+)
+_ONE, _LATEST = f"{_CHECKPOINTS} AND checkpoint_id = ?", f"{_CHECKPOINTS} ORDER BY checkpoint_id DESC LIMIT 1"
+_WRITES = (
+    "SELECT task_id, channel, type, value FROM writes WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+)
+# Hopping from one namespace to the next lets a LIMIT read only the newest rows of each.
+_ANY_NAMESPACE = """checkpoint_ns IN (WITH RECURSIVE found(ns) AS (
+    SELECT min(checkpoint_ns) FROM checkpoints WHERE thread_id = :thread_id UNION ALL
+    SELECT (SELECT min(checkpoint_ns) FROM checkpoints WHERE thread_id = :thread_id AND checkpoint_ns > ns)
+    FROM found WHERE ns IS NOT NULL) SELECT ns FROM found)"""
+_CELLS_A_STATEMENT = 4 * 32  # one statement of several rows is faster than executemany
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def create(conn: Connection) -> bool:
+    """Make the tables, or bring older ones up to date. False for a read-only file that has no `task_path`."""
+    conn.executescript(_SCHEMA)
+    try:
+        if "task_path" not in [column[1] for column in conn.execute("PRAGMA table_info(writes)")]:
+            conn.execute("ALTER TABLE writes ADD COLUMN task_path TEXT NOT NULL DEFAULT ''")
+    except OperationalError as error:
+        if error.sqlite_errorname.startswith("SQLITE_READONLY"):
+            return False
+        if "duplicate column" not in str(error):  # another process has just added it
+            raise
+    return True
+
+
+def commit(conn: Connection, statements: list[Statement]) -> None:
+    """Run all of the statements or none."""
+    with conn:
+        for sql, parameters in statements:
+            conn.execute(sql, parameters)
+
+
+def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata: Any) -> tuple[list[Statement], Any]:
+    """What saves a checkpoint, and the config that will name it."""
+    conf = config["configurable"]
+    thread_id, namespace, checkpoint_id = conf["thread_id"], conf["checkpoint_ns"], checkpoint["id"]
+    tag, data = serde.dumps_typed(checkpoint)
+    described = _to_json(get_checkpoint_metadata(config, metadata)).encode("utf-8", "ignore")
+    row = str(thread_id), namespace, checkpoint_id, conf.get("checkpoint_id"), tag, data, described
+    return [(_PUT, row)], config_of(thread_id, namespace, checkpoint_id)
+
+
+def to_put_writes(serde: SerializerProtocol, config: Config, writes: Writes, task: str, path: str) -> list[Statement]:
+    conf = config["configurable"]
+    shared = [str(conf["thread_id"]), str(conf["checkpoint_ns"]), str(conf["checkpoint_id"]), task, path]
+    cells: list[Any] = []
+    replaces = True
+    for index, (channel, value) in enumerate(writes):
+        cells += WRITES_IDX_MAP.get(channel, index), channel, *serde.dumps_typed(value)
+        replaces = replaces and channel in WRITES_IDX_MAP
+    statements: list[Statement] = []
+    for start in range(0, len(cells), _CELLS_A_STATEMENT):
+        rows = cells[start : start + _CELLS_A_STATEMENT]
+        statements.append((_insert_writes(replaces, len(rows) // 4), shared + rows))
+    return statements
+
+
+@cache
+def _insert_writes(replaces: bool, count: int) -> str:
+    return (
+        f"INSERT OR {'REPLACE' if replaces else 'IGNORE'} INTO writes (thread_id, checkpoint_ns, checkpoint_id, "
+        "task_id, task_path, idx, channel, type, value) VALUES (?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?)"
+        + ", (?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?)"
+        * (count - 1)
+    )
+
+
+def to_delete(thread_id: str) -> list[Statement]:
+    return [(f"DELETE FROM {table} WHERE thread_id = ?", [str(thread_id)]) for table in ("checkpoints", "writes")]
+
+
+def load(conn: Connection, serde: SerializerProtocol, has_task_path: bool, config: Config) -> CheckpointTuple | None:
+    conf = config["configurable"]
+    thread_id, namespace, wanted = str(conf["thread_id"]), conf.get("checkpoint_ns", ""), conf.get("checkpoint_id")
+    query = (_ONE, (thread_id, namespace, str(wanted))) if wanted else (_LATEST, (thread_id, namespace))
+    if not (rows := conn.execute(*query).fetchall()):
+        return None
+    checkpoint_id, parent_id, tag, data, metadata = rows[0]
+    key = thread_id, namespace, checkpoint_id
+    order = " ORDER BY task_path, task_id, idx" if has_task_path else " ORDER BY task_id, idx"
+    writes = conn.execute(_WRITES + order, key).fetchall()
+    try:
+        return CheckpointTuple(
+            config if wanted else config_of(*key),
+            checked(serde.loads_typed((tag, data)), "channel_values", "channel_versions", "versions_seen"),
+            _load_metadata(metadata),
+            config_of(thread_id, namespace, parent_id),
+            [(task_id, channel, serde.loads_typed((tag, data))) for task_id, channel, tag, data in writes],
+        )
+    except Exception as error:
+        raise naming(record_name(*key), error)  # noqa: B904
+
+
+def _load_metadata(text: Any) -> Any:
+    try:
+        metadata = {} if text is None else json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        metadata = None
+    if not isinstance(metadata, dict):
+        raise StoredDataError("its metadata is not a JSON object")
+    return metadata
+
+
+def search(conn: Connection, config: Config | None, filter: Filter, before: Config | None, limit: Any) -> list[Any]:
+    """The configs of the matching checkpoints, newest first. Each is loaded when the caller reaches it."""
+    for name in filter or ():
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise ValueError(f"Invalid filter key {name!r}: use letters, digits, '_' and '-', and '.' between levels")
+    limit = None if limit is None or int(limit) < 0 else int(limit)
+    conf = config["configurable"] if config else {}
+    values = {
+        "thread_id": str(conf["thread_id"]) if config else None,
+        "checkpoint_ns": conf.get("checkpoint_ns"),
+        "checkpoint_id": conf.get("checkpoint_id") or None,
+    }
+    conditions = [f"{column} = :{column}" for column, value in values.items() if value is not None]
+    if config and values["checkpoint_ns"] is None:
+        conditions.append(_ANY_NAMESPACE)
+    if before is not None:
+        conditions.append("checkpoint_id < :before")
+    cursor = conn.execute(
+        f"SELECT thread_id, checkpoint_ns, checkpoint_id, {'metadata' if filter else 'NULL'} FROM checkpoints "
+        f"WHERE {' AND '.join(conditions) or 1} ORDER BY checkpoint_id DESC LIMIT :limit",
+        {**values, "before": before and get_checkpoint_id(before), "limit": -1 if filter or limit is None else limit},
+    )
+    try:
+        found = (config_of(*key) for *key, metadata in cursor if not filter or _matches(key, metadata, filter))
+        return list(islice(found, limit))
+    finally:
+        cursor.close()
+
+
+def _matches(key: list[str], text: Any, filter: dict[str, Any]) -> bool:
+    try:
+        metadata = _load_metadata(text)
+    except StoredDataError as error:
+        raise naming(record_name(*key), error) from error
+    for path, wanted in filter.items():
+        found = metadata
+        for name in path.split("."):
+            found = found.get(name) if isinstance(found, dict) else None
+        if found != (wanted if isinstance(wanted, (str, int, float, dict, list, type(None))) else str(wanted)):
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Stores: memory that threads share."""
