@@ -1,0 +1,92 @@
+"""Where each file goes in the output folder.
+
+The folder is the import root: src/agent/graph.py becomes agent/graph.py. That would break a module that climbs out of
+`src` from its `__file__`, so a program that may do so keeps its folders, behind modules that forward to them.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphgen.diagnostics import Diagnostic, refusal, shown
+from graphgen.emit.selection import Selection
+from graphgen.emit.sources import Sources
+from graphgen.project import Project
+from graphgen.trace import Trace
+
+_LONGEST_PATH = 200
+_PATH_MAKERS = frozenset(("Path", "join", "joinpath", "listdir", "glob"))
+
+
+@dataclass(frozen=True)
+class Layout:
+    files: dict[str, Path]  # by their place in the output, written with /
+    roots: tuple[str, ...] = ()  # import roots below the top of the output
+    forwarded: tuple[str, ...] = ()  # the top-level modules that live in those
+    home: str = ""  # the folder for the wiring, with its /
+
+
+def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
+    roots = list(dict.fromkeys(root for _, root in sources.rooted))
+    # What is opened by a relative path is found from the working folder, which will be the output.
+    copied = {*sources.loose, *(file for file, _ in sources.rooted)}
+    relative = [file for file in sorted(copied) if trace.files_read.get(file)]
+    relative = [file for file in relative if file.is_relative_to(project.working_folder)]
+    anchored = [file for file in sources.loose if file not in relative]
+    is_astray = any(len(roots) > 1 or not file.is_relative_to(roots[0]) for file in anchored)
+    keeps_folders = is_astray and any("__file__" in module.index.identifiers for module in sources.modules.values())
+
+    if keeps_folders:
+        top = Path(os.path.commonpath([*roots, *(_base_of(file, project, []) for file in anchored)]))
+        places = [(file, top) for file in (*anchored, *(file for file, _ in sources.rooted))]
+    else:
+        places = [*sources.rooted, *((file, _base_of(file, project, roots)) for file in anchored)]
+    files: dict[str, Path] = {}
+    for file, base in (*places, *((file, project.working_folder) for file in relative)):
+        place = file.relative_to(base).as_posix()
+        if files.setdefault(place, file) != file:
+            raise refusal(f"this file and {shown(files[place])} would both be {place}", file, "Rename one of them.")
+    if not keeps_folders:
+        return Layout(files)
+
+    nested = {root: root.relative_to(top).as_posix() for root in roots if root != top}
+    tops = {Path(file.relative_to(root).parts[0]).stem for file, root in sources.rooted if root in nested}
+    forwarded = sorted(name for name in tops if name.isidentifier() and f"{name}.py" not in files)
+    home = f"{nested[roots[0]]}/" if len(roots) == 1 and nested else ""
+    return Layout(files, tuple(nested.values()), tuple(forwarded), home)
+
+
+def _base_of(file: Path, project: Project, roots: list[Path]) -> Path:
+    inner_first = sorted(roots, key=lambda root: -len(root.parts))
+    return next(base for base in (*inner_first, project.folder, *project.owned, file.parent) if base in file.parents)
+
+
+def missing_data(project: Project, sources: Sources, layout: Layout, selection: Selection) -> Iterator[Diagnostic]:
+    """Files and folders of the project that the code names, but that the trace did not see opened."""
+    seen = {*selection.left_out, *(path for file in layout.files.values() for path in (file, *file.parents))}
+    for module in sources.modules.values():
+        for node in module.index.nodes(ast.Constant):
+            text, parent = node.value, module.index.parent[node]
+            if not isinstance(text, str) or not 0 < len(text) < _LONGEST_PATH or not text.isprintable():
+                continue
+            if not (set(text) & set("./") or _makes_path(parent)) or text.endswith(".py") or os.path.isabs(text):
+                continue
+            for folder in dict.fromkeys((module.path.parent, project.working_folder, project.folder)):
+                path = Path(os.path.normpath(folder / text))
+                if path in seen or not os.path.exists(path) or not project.owns(path) or selection.is_barred(path):
+                    continue
+                seen.add(path)
+                if path.is_file() or any(True for _ in selection.walk(path)):
+                    message = f"{shown(path)} is not copied, since the trace did not see it opened"
+                    remedy = f"If the program reads it, add --include {shown(path)}"
+                    yield Diagnostic(message, module.site(node.lineno), remedy, "warning")
+
+
+def _makes_path(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", None) in _PATH_MAKERS or getattr(node.func, "attr", None) in _PATH_MAKERS
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)

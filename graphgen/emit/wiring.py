@@ -1,0 +1,100 @@
+"""The wiring's text: the trace's graphs lowered, rendered and formatted, with what the program needs set up."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+import black
+
+from graphgen.diagnostics import Site
+from graphgen.emit.output import MARK
+from graphgen.link.builders import Builders
+from graphgen.lower import lower
+from graphgen.plan import Plan
+from graphgen.render import render_wiring
+from graphgen.render.text import Names, comment
+from graphgen.trace import TracedGraph
+from graphgen_runtime import __version__
+from graphgen_runtime.binding.shape import Shape
+
+# Fixed, so that neither a config file nor the Python that runs the compiler changes the output.
+_MODE = black.Mode(target_versions={black.TargetVersion.PY311})
+# Two blank lines part top-level blocks, and black formats each the same alone as in the whole.
+_BLOCK_START = re.compile(r"\n\n\n+(?=\S)")
+_CHUNK_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    alias: bool = False  # the runtime answers to `langgraph`
+    real_storage: bool = False
+    jit: bool = False
+
+
+@dataclass(frozen=True)
+class WiringText:
+    code: str
+    plans: tuple[Plan, ...]
+    entries: dict[Site, str]  # the global that stands for each plain builder's constructor
+
+
+def header(sources: Sequence[str]) -> str:
+    named = comment(", ".join(dict.fromkeys(sources)))
+    return f"{MARK} {__version__} from {named}. Do not edit: change the source and compile again."
+
+
+def wiring_text(
+    graphs: Sequence[TracedGraph], builders: Builders, setup: Setup, shared_with: Set[str] | None = None
+) -> WiringText:
+    """`shared_with` holds the names of the user's module, if the wiring goes into it."""
+    plans: list[Plan] = []
+    positions: dict[Site, int] = {}
+    looked_up: set[Shape] = set()
+    for graph in graphs:
+        _, written = builders.plain.get(graph.site, (None, None))
+        shape = graph.shape if written and written.has_literal_maps else graph.shape.with_live_routes()
+        if written:
+            positions[graph.site] = len(plans)
+        elif shape in looked_up:
+            continue
+        else:
+            looked_up.add(shape)
+        plans.append(lower(shape, graph.name))
+
+    is_inline = shared_with is not None
+    names = Names(shared_with or ())
+    imports, calls = [], []
+    if setup.jit:
+        name = names.allocate("_" * is_inline + "compile_missing_shapes")
+        imports.append(_import("graphgen.jit", "compile_missing_shapes", name))
+        calls.append(f"{name}()")
+    if setup.alias:
+        name = names.allocate("_" * is_inline + "answer_to_langgraph")
+        imports.append(_import("graphgen_runtime.aliases", "install", name))
+        calls.insert(0, f"{name}({'real_storage=True' * setup.real_storage})")
+
+    body, entries = "", {}
+    if plans:
+        reserved = {*(shared_with or ()), *(call.partition("(")[0] for call in calls)}
+        rendered = render_wiring(plans, reserved=reserved, inline=is_inline)
+        runtime_import, _, body = rendered.code.lstrip().partition("\n")
+        imports.append(runtime_import)
+        entries = {site: rendered.names[position] for site, position in positions.items()}
+    paragraphs = ("\n".join(imports), "\n".join(calls), body.strip())
+    return WiringText(format_code("\n\n".join(filter(None, paragraphs))), tuple(plans), entries)
+
+
+def _import(module: str, name: str, alias: str) -> str:
+    return f"from {module} import {name}" + (f" as {alias}" if alias != name else "")
+
+
+def format_code(code: str) -> str:
+    """black, a few blocks at a time: on a whole large file its time and memory grow faster than the file."""
+    chunks = [""]
+    for block in _BLOCK_START.split(code):
+        if len(chunks[-1]) > _CHUNK_CHARACTERS and block.startswith("@"):
+            chunks.append("")
+        chunks[-1] += f"{block}\n\n\n"
+    return "\n\n".join(black.format_str(chunk, mode=_MODE) for chunk in chunks)

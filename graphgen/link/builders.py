@@ -1,0 +1,137 @@
+"""The source's builders beside the trace's: which are rewritten, which stay on the stand-in, and which never ran."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from graphgen.diagnostics import Diagnostic, Site
+from graphgen.link.module import Module
+from graphgen.link.plain import BUILDER_METHODS, WrittenBuilder, method_of, written_builders
+from graphgen.link.scopes import call_lines
+from graphgen.trace import Trace, TracedBuilder
+
+# Functions of libraries that build a graph when they are called.
+_LIBRARY_FACTORIES = {
+    "langgraph": ("create_react_agent", "MessageGraph"),
+    "langchain": ("create_agent",),
+    "deepagents": ("create_deep_agent",),
+    "langgraph_supervisor": ("create_supervisor",),
+    "langgraph_swarm": ("create_swarm",),
+    "langgraph_bigtool": ("create_agent",),
+    "langmem": ("create_memory_manager", "create_memory_store_manager"),
+    "trustcall": ("create_extractor",),
+}
+_REACH_IT = "run a script that reaches it with --exercise SCRIPT, or compile it at load with --jit."
+
+
+@dataclass(frozen=True)
+class Stayed:
+    """A builder that is left as written, and runs on the stand-in."""
+
+    site: Site
+    reason: str
+
+
+@dataclass(frozen=True)
+class Builders:
+    plain: dict[Site, tuple[Module, WrittenBuilder]]  # by the site that the trace has
+    stayed: tuple[Stayed, ...]
+    unreached: tuple[Diagnostic, ...]
+
+
+def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
+    traced: defaultdict[Site, list[TracedBuilder]] = defaultdict(list)
+    for builder in sorted(trace.builders, key=lambda each: (each.site, each.maker, each.calls)):
+        traced[builder.site].append(builder)
+    shapes = Counter(graph.site for graph in trace.graphs)
+
+    written: defaultdict[Site, list[tuple[Module, WrittenBuilder]]] = defaultdict(list)
+    unreached = []
+    for module in modules:
+        for found in written_builders(module.index):
+            sites = [site for line in call_lines(found.constructor) if (site := module.site(line)) in traced]
+            for site in sites:
+                written[site].append((module, found))
+            if not sites:
+                unreached.append(_unreached_builder(module, found.constructor, "StateGraph"))
+        unreached += [*_unreached_factories(module, trace), *_unreached_calls(module, trace)]
+
+    plain, stayed = {}, []
+    for site, builders in traced.items():
+        if reason := _why_it_stays([found for _, found in written[site]], builders, shapes[site]):
+            stayed.append(Stayed(site, reason))
+        else:
+            plain[site] = written[site][0]
+    return Builders(plain, tuple(stayed), tuple(sorted(unreached, key=lambda each: each.site or ())))
+
+
+def _why_it_stays(written: list[WrittenBuilder], traced: list[TracedBuilder], shapes: int) -> str:
+    if maker := traced[-1].maker:
+        return f"it is made by {maker}"
+    if not written:
+        return "its class is not imported straight from langgraph or graphgen, or its file is not in the output"
+    if len(written) > 1:
+        return "another builder is made on the same line"
+    if written[0].obstacle:
+        return written[0].obstacle
+    expected = tuple(map(method_of, written[0].calls))
+    for builder in traced:
+        if builder.calls[: len(expected)] != expected and len(builder.calls) <= len(expected):
+            return "not all of its calls ran"
+        if builder.calls != expected:
+            return "other code adds to it, such as a helper that it is passed to"
+        if not builder.is_valid:
+            return "it was not a valid graph"
+    return f"it was built in {shapes} shapes" if shapes > 1 else ""
+
+
+def _unreached_builder(module: Module, call: ast.Call, name: str) -> Diagnostic:
+    message = f"this {name}(...) did not run in the trace, so compiling its graph at run time raises ShapeError"
+    remedy = f"Name its factory as a target, {_REACH_IT}"
+    for outer in module.index.ancestors(call):
+        if isinstance(outer, ast.If) and "__name__" in {getattr(node, "id", "") for node in ast.walk(outer.test)}:
+            remedy = (
+                f"The trace does not run `__main__`. Build it on import, or add --exercise {Site(str(module.path))}."
+            )
+        elif isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef) and outer in module.index.tree.body:
+            remedy = f"Add the target {Site(str(module.path))}:{outer.name} or a module that calls it, {_REACH_IT}"
+    return Diagnostic(message, module.site(call.lineno), remedy, "warning")
+
+
+def _unreached_factories(module: Module, trace: Trace) -> Iterator[Diagnostic]:
+    if not any(each.top in _LIBRARY_FACTORIES for each in module.imports):
+        return
+    for call in module.index.nodes(ast.Call):
+        for origin in filter(None, module.index.origins(call.func)):
+            package, name = origin.partition(".")[0], origin.rpartition(".")[2]
+            if name in _LIBRARY_FACTORIES.get(package, ()) and not _ran(module, call, trace):
+                yield _unreached_builder(module, call, name)
+                break
+
+
+def _unreached_calls(module: Module, trace: Trace) -> Iterator[Diagnostic]:
+    """Calls in a branch that the trace did not take. Only a call that did run shows that their object is a builder."""
+    index = module.index
+    groups: defaultdict[object, list[ast.Call]] = defaultdict(list)
+    for call in index.nodes(ast.Call):
+        match call.func:
+            case ast.Attribute(value=ast.Name() as name, attr=method) if method in BUILDER_METHODS:
+                groups[index.variable(name)].append(call)
+            case ast.Attribute(value=ast.Attribute(value=ast.Name(id="self"), attr=field), attr=method):
+                if method in BUILDER_METHODS:
+                    owner = next((each for each in index.ancestors(call) if isinstance(each, ast.ClassDef)), None)
+                    groups[owner, field].append(call)
+    for calls in groups.values():
+        missed = [call for call in calls if not _ran(module, call, trace)]
+        branches = {index.parent[index.statement(call)]: call for call in reversed(missed)}
+        for call in branches.values() if len(missed) < len(calls) else ():
+            message = f"this {method_of(call)}(...) did not run in the trace; if it runs later, that is a ShapeError"
+            remedy = f"Build that variant too in a module that you give as a target, {_REACH_IT}"
+            yield Diagnostic(message, module.site(call_lines(call)[-1]), remedy, "warning")
+
+
+def _ran(module: Module, call: ast.Call, trace: Trace) -> bool:
+    return any(module.site(line) in trace.reached for line in call_lines(call))

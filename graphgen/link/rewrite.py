@@ -1,0 +1,177 @@
+"""Applies Edits to a module's bytes. LibCST keeps every other byte: encoding, line ends, spacing and comments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import libcst as cst
+from libcst.helpers import get_full_name_for_node
+
+from graphgen.diagnostics import Site, refusal
+from graphgen.link.calls import CallRewriter, comments_in, dotted_name, lost_comments, without
+from graphgen.link.edits import Edits
+from graphgen.link.imports import runtime_module
+from graphgen_runtime.aliases import RUNTIME
+
+_PLACEHOLDER = "graphgen_puts_its_text_here"
+
+
+@dataclass(frozen=True)
+class Insertion:
+    """Generated text for a module. It is never parsed, as wiring can be large."""
+
+    text: str
+    after_imports: bool = False  # otherwise right after the docstring and `__future__`
+    header: Sequence[str] = ()  # comment lines for the top of the file
+
+
+def rewrite(source: bytes, path: Path, edits: Edits, insertion: Insertion | None) -> bytes:
+    try:
+        module = cst.parse_module(source)
+    except cst.ParserSyntaxError as error:
+        message = f"LibCST cannot read this line: {error.message}"
+        raise refusal(message, Site(str(path), error.raw_line), "Upgrade libcst, or write it another way.") from None
+    module = module.visit(_Rewriter(edits))
+    if insertion is None:
+        return module.bytes
+    placeholder = _PLACEHOLDER
+    while placeholder.encode() in source:
+        placeholder += "_"
+    text = insertion.text.rstrip("\n").replace("\n", module.default_newline)
+    code = _with_placeholder(module, placeholder, insertion).code.replace(placeholder, text)
+    return code.encode(module.encoding, "backslashreplace")  # escapes mean the same in literals, and do for comments
+
+
+class _Rewriter(cst.CSTTransformer):
+    def __init__(self, edits: Edits) -> None:
+        self.edits = edits
+        self.number = -1
+        self.orphans: list[cst.Comment] = []
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return not isinstance(node, cst.BaseExpression | cst.SimpleStatementLine | cst.SimpleStatementSuite)
+
+    def leave_SimpleStatementSuite(
+        self, original_node: cst.SimpleStatementSuite, updated_node: cst.SimpleStatementSuite
+    ) -> cst.SimpleStatementSuite:
+        return updated_node.with_changes(body=self._statements(updated_node.body))
+
+    def leave_SimpleStatementLine(
+        self, original_node: cst.SimpleStatementLine, updated_node: cst.SimpleStatementLine
+    ) -> cst.SimpleStatementLine:
+        """A line that is left with no statement keeps only comments, which `_close_gaps` hands to the next line."""
+        body = self._statements(updated_node.body)
+        if not body:
+            self.orphans += comments_in(updated_node.trailing_whitespace)
+        return updated_node.with_changes(body=body, leading_lines=[*updated_node.leading_lines, *self._take_orphans()])
+
+    def leave_IndentedBlock(self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock) -> cst.BaseSuite:
+        return updated_node.with_changes(**_close_gaps(updated_node.body, updated_node.footer))
+
+    def leave_Module(self, original_node: cst.Module, updated_node: cst.Module) -> cst.Module:
+        return updated_node.with_changes(
+            **_close_gaps(updated_node.body, [*self._take_orphans(), *updated_node.footer])
+        )
+
+    def _take_orphans(self) -> list[cst.EmptyLine]:
+        orphans, self.orphans = self.orphans, []
+        return [cst.EmptyLine(comment=comment) for comment in orphans]
+
+    def _statements(self, body: Sequence[cst.BaseSmallStatement]) -> list[cst.BaseSmallStatement]:
+        kept = [changed for statement in body if (changed := self._statement(statement))]
+        if kept and kept[-1].semicolon is not body[-1].semicolon:
+            kept[-1] = kept[-1].with_changes(semicolon=body[-1].semicolon)
+        return kept
+
+    def _statement(self, statement: cst.BaseSmallStatement) -> cst.BaseSmallStatement | None:
+        self.number += 1
+        if isinstance(statement, cst.Import | cst.ImportFrom):
+            return self._import(statement)
+        if self.number not in self.edits.calls:
+            return statement
+        rewriter = CallRewriter(self.edits.calls[self.number])
+        changed = cst.ensure_type(statement.visit(rewriter), cst.BaseSmallStatement)  # type: ignore[type-abstract]
+        if isinstance(changed, cst.Expr) and isinstance(changed.value, cst.Name):  # it held only edges
+            self.orphans += comments_in(statement)
+            return None
+        self.orphans += rewriter.comments_left_over()
+        return changed
+
+    def _import(self, statement: cst.Import | cst.ImportFrom) -> cst.BaseSmallStatement | None:
+        if (unused := self.edits.unused_imports.get(self.number)) and not isinstance(statement.names, cst.ImportStar):
+            names = without(statement.names, unused)
+            self.orphans += lost_comments(statement.names, names) if names else comments_in(statement)
+            if not names:
+                return None
+            statement = statement.with_changes(names=names)
+        if isinstance(statement, cst.Import):
+            return statement.with_changes(names=[new for alias in statement.names for new in _import_aliases(alias)])
+        if statement.module is None or statement.relative:
+            return statement
+        module = runtime_module(get_full_name_for_node(statement.module) or "")
+        return statement.with_changes(module=dotted_name(module)) if module else statement
+
+
+def _import_aliases(alias: cst.ImportAlias) -> list[cst.ImportAlias]:
+    module = runtime_module(alias.evaluated_name)
+    if module is None:
+        return [alias]
+    if alias.asname:
+        return [alias.with_changes(name=dotted_name(module))]
+    # `import langgraph.errors` binds the name `langgraph`.
+    top = cst.AsName(cst.Name(alias.evaluated_name.partition(".")[0]))
+    package = alias.with_changes(name=cst.Name(RUNTIME), asname=top)
+    return [package] if module == RUNTIME else [cst.ImportAlias(dotted_name(module)), package]
+
+
+def _close_gaps(body: Sequence[cst.BaseStatement], footer: Sequence[cst.EmptyLine]) -> dict[str, list]:
+    """Remove emptied lines. Their comments stay, and so does the blank line that began their paragraph."""
+    kept: list[cst.BaseStatement] = []
+    carried: list[cst.EmptyLine] = []
+    for statement in body:
+        lines = statement.leading_lines  # type: ignore[attr-defined]
+        while carried and lines and not carried[-1].comment and not lines[0].comment:
+            carried.pop()
+        carried += lines
+        if not isinstance(statement, cst.SimpleStatementLine) or statement.body:
+            kept.append(statement.with_changes(leading_lines=carried) if carried else statement)
+            carried = []
+    while carried and not carried[-1].comment:
+        carried.pop()
+    return {"body": kept, "footer": [*carried, *footer]}
+
+
+def _with_placeholder(module: cst.Module, placeholder: str, insertion: Insertion) -> cst.Module:
+    body = list(module.body)
+    position = 0 if module.get_docstring() is None else 1
+    while position < len(body) and _goes_first(body[position], insertion.after_imports):
+        position += 1
+    is_block = "\n" in insertion.text.strip()
+    line = cst.SimpleStatementLine([cst.Expr(cst.Name(placeholder))])
+    above = [cst.EmptyLine()] if position else []
+    if position < len(body):
+        lines = list(body[position].leading_lines)
+        blank = next((n for n, each in enumerate(lines) if each.comment), len(lines))
+        if is_block:
+            lines = [cst.EmptyLine(), cst.EmptyLine(), *lines[blank:]]
+        elif _goes_first(body[position], imports=True):  # join the imports' paragraph
+            above, lines = lines[:blank], lines[blank:]
+        body[position] = body[position].with_changes(leading_lines=lines)
+    body.insert(position, line.with_changes(leading_lines=above))
+
+    # A shebang and a coding line count only on the first two lines.
+    comments = [each.comment.value if each.comment else "" for each in module.header[:2]]
+    fixed = max((n for n, text in enumerate(comments, 1) if text.startswith("#!") or "coding" in text), default=0)
+    added = [cst.EmptyLine(comment=cst.Comment(text)) for text in insertion.header]
+    return module.with_changes(body=body, header=[*module.header[:fixed], *added, *module.header[fixed:]])
+
+
+def _goes_first(line: cst.BaseStatement, imports: bool) -> bool:
+    if not isinstance(line, cst.SimpleStatementLine):
+        return False
+    first = line.body[0]
+    if isinstance(first, cst.ImportFrom) and first.module and get_full_name_for_node(first.module) == "__future__":
+        return True
+    return imports and all(isinstance(each, cst.Import | cst.ImportFrom) for each in line.body)

@@ -1,0 +1,55 @@
+"""Reading the user's files, with a clear error for each that cannot be read."""
+
+from __future__ import annotations
+
+import ast
+import io
+import os
+import warnings
+from pathlib import Path
+
+from graphgen import limits
+from graphgen.diagnostics import Site, did_you_mean, refusal, shown
+
+
+def python_file(file: Path, remedy: str, named_in: Site | None = None) -> Path:
+    if os.path.isdir(file):
+        remedy = f"Give {file.name}/langgraph.json." if (file / "langgraph.json").is_file() else remedy
+        raise refusal("this is a folder, not a program", file, remedy)
+    if not os.path.isfile(file):
+        nearby = [each.name for each in file.parent.glob("*.py")] if os.path.isdir(file.parent) else []
+        raise refusal(f"{shown(file)} does not exist", named_in, did_you_mean(file.name, nearby) or remedy)
+    if file.suffix != ".py":
+        raise refusal("this is not a .py file", file, remedy)
+    return file
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.SOURCE_BYTES + 1)
+    except OSError as error:
+        raise refusal(f"cannot read this file: {error.strerror}", path, "Check the path.") from None
+    if len(data) > limits.SOURCE_BYTES:
+        limit = f"{limits.SOURCE_BYTES // 1_000_000} MB"
+        raise refusal(f"this file is over the limit of {limit}", path, "Split it, or move its data to another file.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise refusal(f"this file is not UTF-8 text ({error.reason})", path, "Save it as UTF-8.") from None
+
+
+def parse_python(source: bytes, path: Path) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as invalid escapes, which are not ours to report
+            return ast.parse(source, str(path))
+    except (SyntaxError, ValueError) as error:
+        site = Site(str(path), getattr(error, "lineno", None) or 0)
+        message = f"SyntaxError: {getattr(error, 'msg', error)}"
+        raise refusal(message, site, "Python cannot read this file. Fix it, and save it as UTF-8.") from None
+    except (RecursionError, MemoryError):
+        raise refusal("this file nests too deeply for Python", path, "Split its longest expression.") from None

@@ -1,0 +1,89 @@
+"""The traced program while it is still alive in the child. This is what an analysis is given."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from graphgen.diagnostics import Site
+from graphgen.project import Project
+from graphgen.trace.results import TracedGraph
+from graphgen_runtime.binding.shape import Shape
+from graphgen_runtime.binding.specs import text
+from graphgen_runtime.graph.state import StateGraph
+from graphgen_runtime.pregel import CompiledStateGraph
+
+
+@dataclass(frozen=True)
+class CompileCall:
+    site: Site
+    arguments: dict[str, Any]  # those that were passed, by name
+    graph: CompiledStateGraph
+
+
+@dataclass(eq=False)
+class LiveGraph:
+    name: str
+    shape: Shape
+    site: Site
+    builder: StateGraph  # as it was when it had this shape
+    compiles: list[CompileCall] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+
+    def frozen(self) -> TracedGraph:
+        builder = self.builder
+
+        def site(found: tuple[str, int] | None) -> Site:
+            return Site(*found) if found else self.site
+
+        return TracedGraph(
+            name=self.name,
+            shape=self.shape,
+            site=self.site,
+            compile_site=min((call.site for call in self.compiles), default=None),
+            node_sites={text(name): site(node.site) for name, node in builder.nodes.items()},
+            edge_sites={
+                (text(start) if isinstance(start, str) else tuple(map(text, start)), text(end)): site(found)
+                for (start, end), found in builder.edge_sites.items()
+            },
+            router_sites={
+                (text(source), position): site(router.site)
+                for source, routers in builder.routers.items()
+                for position, router in enumerate(routers)
+            },
+            targets=tuple(self.targets),
+        )
+
+
+@dataclass(frozen=True)
+class LiveProgram:
+    project: Project
+    graphs: tuple[LiveGraph, ...]  # in the order of `Trace.graphs`
+    modules: Mapping[str, Path]  # first-party
+
+
+def builder_of(value: Any) -> StateGraph | None:
+    """The builder of a graph, or the builder itself. It goes by `type`, since a proxy object may act on any lookup."""
+    if issubclass(type(value), CompiledStateGraph):
+        value = value.builder
+    return value if issubclass(type(value), StateGraph) else None
+
+
+def name_graphs(
+    graphs: list[LiveGraph], modules: Mapping[str, Path], graph_of: Callable[[StateGraph], LiveGraph | None]
+) -> None:
+    """Name each graph after a global that holds it: a compiled graph before a builder, and its own module first."""
+    by_compiled = {id(call.graph): graph for graph in graphs for call in graph.compiles}
+    best: dict[LiveGraph, tuple[bool, bool, str]] = {}
+    for module, file in sorted(modules.items()):
+        for name, value in list(vars(sys.modules[module]).items()):
+            builder = builder_of(value)
+            graph = by_compiled.get(id(value)) or (graph_of(builder) if builder is not None else None)
+            if graph and isinstance(name, str):
+                rank = (value is builder, str(file) != graph.site.file, name)
+                best[graph] = min(rank, best.get(graph, rank))
+    for graph in graphs:
+        graph.name = (best[graph][2].strip("_") if graph in best else graph.name) or "graph"

@@ -1,0 +1,71 @@
+"""What passes between the compiler and its child process. None of it is a live object of the program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphgen.diagnostics import Diagnostic, Site
+from graphgen.project import Project
+from graphgen_runtime.binding.shape import Shape
+
+RESULT_FILE = "result"
+STACK_FILE = "stack"
+
+
+@dataclass(frozen=True)
+class Request:
+    project: Project
+    exercise: tuple[Path, ...]
+    analyses: tuple[str, ...]
+    timeout: float
+    real_storage: bool = False
+
+
+@dataclass(frozen=True)
+class TracedGraph:
+    """One shape that was built at one place."""
+
+    name: str  # the global that holds it, or else the function that builds it; not unique
+    shape: Shape
+    site: Site  # `StateGraph(...)`, or the first-party call that led to it
+    compile_site: Site | None  # None if the builder was left uncompiled
+    node_sites: Mapping[str, Site]
+    edge_sites: Mapping[tuple[str | tuple[str, ...], str], Site]  # a join starts from a tuple
+    router_sites: Mapping[tuple[str, int], Site]  # by source, and position among its routers
+    targets: tuple[str, ...] = ()  # the langgraph.json ids, or else the targets, that name it
+
+
+@dataclass(frozen=True)
+class TracedBuilder:
+    """How builders were used. Those that were used alike are one."""
+
+    site: Site
+    maker: str  # the library or the subclass that made it; empty if the program called `StateGraph` itself
+    calls: tuple[str, ...]  # the methods that added to it
+    is_valid: bool  # it has a graph in the trace, and nothing was added after that
+
+
+@dataclass(frozen=True)
+class Trace:
+    graphs: tuple[TracedGraph, ...]  # in an order that does not depend on the run
+    builders: frozenset[TracedBuilder]
+    reached: frozenset[Site]  # first-party lines that made a builder call, or led to a builder's being made
+    modules: Mapping[str, Path]  # the first-party modules that were loaded
+    libraries: frozenset[str]  # the top-level names of the other modules that were
+    files_read: Mapping[Path, bool]  # first-party files; true if one was opened only by a relative path
+    files_written: frozenset[Path]
+    env_files: frozenset[Path]  # read by python-dotenv
+    needs_alias: bool  # something other than a first-party import statement asked for `langgraph`
+    real_storage: bool  # a saver, store or cache of another distribution was imported
+    warnings: tuple[Diagnostic, ...]
+    analyses: Mapping[str, Any]  # what each analysis returned, as JSON values
+
+
+@dataclass(frozen=True)
+class Refused:
+    diagnostics: tuple[Diagnostic, ...]
+    had_mixed_storage: bool = False  # worth another try, with the real base classes from the start
+    wants_output: bool = False  # what the program printed last may say why
