@@ -78,21 +78,18 @@ def differences(output: Path, files: Mapping[str, bytes]) -> str:
     folder = output.parent if is_single_file(output) else output
     lines: list[str] = []
     for name in sorted({*files, *_written_before(output)}):
-        old, new, label = _current(folder / name), files.get(name), shown(folder / name)
-        if old == new:
-            continue
-        labels = "/dev/null" if old is None else label, "/dev/null" if new is None else label
-        try:
-            texts = [(data or b"").decode().splitlines() for data in (old, new)]
-            diff = list(difflib.unified_diff(*texts, *labels, lineterm=""))  # type: ignore[call-arg, arg-type]
-        except UnicodeDecodeError:
-            diff = []
-        lines += diff or [
-            f"--- {labels[0]}",
-            f"+++ {labels[1]}",
-            "(the bytes differ: line ends, or a file that is not text)",
-        ]
+        old, new = _current(folder / name), files.get(name)
+        if old != new:
+            lines += _diff(old, new, shown(folder / name))
     return "".join(f"{line}\n" for line in lines)
+
+
+def _diff(old: bytes | None, new: bytes | None, label: str) -> list[str]:
+    old_label, new_label = ("/dev/null" if data is None else label for data in (old, new))
+    old_lines, new_lines = ((data or b"").decode(errors="replace").splitlines() for data in (old, new))
+    is_text = all(b"\0" not in (data or b"") for data in (old, new))
+    diff = list(difflib.unified_diff(old_lines, new_lines, old_label, new_label, lineterm="")) if is_text else []
+    return diff or [f"--- {old_label}", f"+++ {new_label}", "(line ends differ, or bytes that are not text)"]
 
 
 def _current(file: Path) -> bytes | None:

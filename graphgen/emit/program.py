@@ -84,7 +84,8 @@ class _Linker:
             self.plain[module].append((written, wiring.entries[site]))
         # The stand-in finds only shapes whose wiring has been imported.
         builders = program.builders
-        self.looking_up = {each.site.file for each in (*builders.stayed, *builders.unreached) if each.site}
+        self.looking_up = {each.site.file for each in builders.stayed}
+        self.looking_up |= {each.site.file for each in builders.unreached if each.site}
         if self.looking_up or program.setup.jit:
             self.looking_up |= {str(target.file) for target in program.project.targets}
         self.exported = _names_taken_from_modules(program.sources)

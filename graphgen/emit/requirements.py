@@ -112,10 +112,10 @@ class _Installed:
 
     @cached_property
     def _by_top(self) -> dict[str, set[str]]:
-        tops = defaultdict(set)
+        tops: defaultdict[str, set[str]] = defaultdict(set)
         for top, names in metadata.packages_distributions().items():
             tops[top].update(canonicalize_name(name) for name in names if name)
-        return tops  # type: ignore[return-value]
+        return tops
 
     def get(self, name: str) -> metadata.Distribution | None:
         return self._by_name.get(name)

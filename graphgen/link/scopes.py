@@ -64,7 +64,8 @@ class ModuleIndex:
         """What a name or dotted name may be, such as {"langgraph.graph.END"}. None stands for anything not imported."""
         suffix = ""
         while isinstance(node, ast.Attribute):
-            node, suffix = node.value, f".{node.attr}{suffix}"
+            suffix = f".{node.attr}{suffix}"
+            node = node.value
         if not isinstance(node, ast.Name):
             return {None}
         origins = self.variable(node).origins or {f"{module}.{node.id}" for module in self.star_imports} or {None}
@@ -175,7 +176,6 @@ def end(node: ast.AST) -> tuple[int, int]:
 
 def call_lines(call: ast.Call) -> range:
     """The lines that a frame may report while it makes this call."""
-    is_method = isinstance(call.func, ast.Attribute)
     last = end(call.func)[0]
-    is_link = is_method and isinstance(call.func.value, ast.Call)  # type: ignore[attr-defined]
+    is_link = isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Call)
     return range(last if is_link else call.lineno, last + 1)

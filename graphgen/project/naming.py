@@ -50,7 +50,8 @@ def module_name(file: Path, root: Path) -> str:
 
 def _imported_tops(tree: ast.Module) -> tuple[set[str], int]:
     """The top-level names of a module's absolute imports, and how far up its relative imports go."""
-    names, depth = set(), 0
+    names: set[str] = set()
+    depth = 0
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names.update(alias.name for alias in node.names)

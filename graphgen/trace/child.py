@@ -68,7 +68,7 @@ class _Child:
         faulthandler.enable(self.stack_file)
         # Its timer needs no GIL, so it also stops a program that is stuck in C code.
         faulthandler.dump_traceback_later(self.request.timeout, file=self.stack_file, exit=True)
-        os._exit = self._exit_at_once  # type: ignore[assignment]
+        os._exit = self._exit_at_once
         aliases.install(real_storage=self.request.real_storage)
         self.recorder.install()
         self.watcher.install()

@@ -29,8 +29,8 @@ def renamed_keywords(call: str, given: dict[str, Any], new_names: dict[str, str]
     renamed = {}
     for old, value in given.items():
         if old in new_names:
-            warn_replaced(old, new_names[old], stacklevel=4)
+            warn_replaced(old, new_names[old], stacklevel=6)
             renamed[new_names[old]] = value
         else:
-            warnings.warn(f"{call}() has no argument {old!r}, so it has no effect. Remove it.", stacklevel=3)
+            warnings.warn(f"{call}() has no argument {old!r}, so it has no effect. Remove it.", stacklevel=5)
     return renamed

@@ -1,0 +1,3 @@
+"""`langgraph._internal._constants`."""
+
+from graphgen_runtime.constants import *  # noqa: F403

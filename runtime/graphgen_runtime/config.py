@@ -1,0 +1,24 @@
+"""`langgraph.config`: what code inside a node can ask about the run around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from graphgen_runtime.constants import CONF, CONFIG_KEY_RUNTIME
+from graphgen_runtime.engine.context import ambient_config
+
+
+def get_config() -> dict[str, Any]:
+    config = ambient_config()
+    if config is None:
+        raise RuntimeError("Called get_config outside of a runnable context")
+    return config
+
+
+def get_store() -> Any:
+    return get_config()[CONF][CONFIG_KEY_RUNTIME].store
+
+
+def get_stream_writer() -> Callable[[Any], None]:
+    return get_config()[CONF][CONFIG_KEY_RUNTIME].stream_writer

@@ -1,0 +1,59 @@
+"""Running the tasks of one step of a sync run at the same time."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.drivers.sync import run_task
+from graphgen_runtime.drivers.threads import Batch
+from graphgen_runtime.engine.recovery import has_failed
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
+
+
+def _batch(run: Run, tasks: list[Task]) -> Batch[Task]:
+    outer, troubled = copy_context(), run.troubled
+
+    def work(task: Task) -> None:
+        run_task(task, outer)
+        if troubled and has_failed(task):
+            batch.drop_unstarted()
+
+    if run.max_concurrency:
+        tasks = sorted(tasks, key=lambda task: task.index is None)  # Sends start first, as in LangGraph
+    batch = Batch(tasks, work, run.max_concurrency)
+    return batch
+
+
+def run_together(run: Run, tasks: list[Task]) -> None:
+    # Where the caller's thread runs an event loop, a node's own `asyncio.run` would fail on it.
+    asyncio = sys.modules.get("asyncio")
+    with _batch(run, tasks) as batch:
+        batch.start(caller_works=asyncio is None or asyncio._get_running_loop() is None)
+        while not batch.is_finished():
+            batch.wait(None)
+
+
+def run_streaming(run: Run, tasks: list[Task]) -> Iterator[Any]:
+    """Leave the tasks to other threads, and yield the run's chunks as they come."""
+    stream, timeout = run.stream, run.graph.step_timeout
+    deadline = time.monotonic() + timeout if timeout else None
+    with _batch(run, tasks) as batch:
+        if stream:
+            stream.wake = batch.wake
+        try:
+            batch.start(caller_works=False)
+            while not batch.is_finished():
+                if not batch.wait(deadline):
+                    raise TimeoutError(f"Timed out: step {run.step} took more than its step_timeout of {timeout} s")
+                if stream and stream.items:
+                    yield from stream.drain()
+        finally:
+            if stream:
+                stream.wake = None

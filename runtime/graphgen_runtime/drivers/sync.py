@@ -1,0 +1,119 @@
+"""`invoke` and `stream`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextvars import Context, copy_context
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.engine.attempts import attempt_inline, finish_inline
+from graphgen_runtime.errors import GraphInterrupt
+from graphgen_runtime.lazy import layer
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
+
+
+def invoke(run: Run) -> Any:
+    if run.monitor:
+        for _ in stream(lambda: run):
+            pass
+        return run.result()
+    live, enter, controls = run.live, run.enter, run.controls
+    tasks: Any = []
+    try:
+        for tasks in run.program.wiring.supersteps(run):
+            if controls:
+                run.check_drain()
+            if len(tasks) == 1:
+                # run_task, written out: this is the path on which most steps spend all their time.
+                task = tasks[0]
+                context = copy_context()
+                context.run(enter, task)
+                try:
+                    context.run(task.node.call_inline, task, live)
+                    continue
+                except BaseException as raised:
+                    error = raised
+                _conclude(task, context, copy_context(), error)
+            else:
+                layer("drivers.parallel").run_together(run, tasks)
+            if run.troubled:
+                run.resolve(tasks)
+    except GraphInterrupt as signal:
+        if run.parent:
+            raise
+        run.pause(tasks, signal)
+    return run.result()
+
+
+def stream(start: Callable[[], Run]) -> Iterator[Any]:
+    """Run the steps of a run that has a monitor, yielding its chunks if it has a stream. It starts when pulled."""
+    run = start()
+    monitor, chunks = run.monitor, run.stream
+    assert monitor
+    items = chunks.items if chunks else ()
+    stays_free = bool(chunks and chunks.is_live or run.graph.step_timeout)
+    error = None
+    try:
+        finish_inline(monitor.open())
+        for tasks in run.program.wiring.supersteps(run):
+            if tasks is None:
+                monitor.applied()
+                if run.session and run.session.must_wait():
+                    finish_inline(run.session.writer.wait())
+                continue
+            to_run = monitor.admit(tasks)
+            if monitor.cache:
+                to_run = finish_inline(monitor.before_tasks(to_run))
+            if items:
+                yield from chunks.drain()  # type: ignore[union-attr]
+            if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
+                run_task(to_run[0], None)
+            elif to_run:
+                parallel = layer("drivers.parallel")
+                if stays_free or monitor.updates or monitor.shows_tasks:
+                    yield from parallel.run_streaming(run, to_run)
+                else:
+                    parallel.run_together(run, to_run)
+            if monitor.does_io:
+                finish_inline(monitor.after_tasks())
+            if items:
+                yield from chunks.drain()  # type: ignore[union-attr]
+            if run.troubled:
+                run.resolve(tasks)
+    except BaseException as raised:
+        error = raised
+    abandoned = isinstance(error, GeneratorExit)
+    error = finish_inline(monitor.close(error))
+    if items and not abandoned:
+        yield from chunks.drain()  # type: ignore[union-attr]
+    if error:
+        raise error
+
+
+def run_task(task: Task, outer: Context | None) -> None:
+    """Run a task to its end, and then its handler, each in a copy of `outer` or else of this thread's context."""
+    run = task.run
+    context = copy_context() if outer is None else outer.copy()
+    context.run(run.enter, task)
+    try:
+        context.run(attempt_inline if run.tracer else task.node.call_inline, task, run.live)
+    except BaseException as raised:
+        error = raised
+    else:
+        if run.monitor:
+            run.monitor.finished(task)
+        return
+    _conclude(task, context, outer, error)
+
+
+def _conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> None:
+    context.run(finish_inline, layer("engine.recovery").recover(task, error))
+    if monitor := task.run.monitor:
+        monitor.finished(task)
+    if task.handler:
+        if monitor:
+            finish_inline(monitor.before_handler(task.handler))
+        run_task(task.handler, outer)

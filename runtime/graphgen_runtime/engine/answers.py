@@ -1,0 +1,59 @@
+"""`interrupt()`: pausing a task with a question, and giving it the answer when it runs again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.engine.context import running_task
+from graphgen_runtime.errors import GraphInterrupt
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.task import Task
+
+_INVALID_RESUME = "_graphgen_invalid_resume"
+
+
+def interrupt(value: Any, *, response_schema: Any = None) -> Any:
+    """Pause the run and show `value` to the caller, who answers with `Command(resume=...)`.
+
+    The node then starts again from the top, and this call returns the answer. A `response_schema` that is a type
+    validates the answer; one that is a dict is only shown to the caller.
+    """
+    task = running_task("interrupt()")
+    adapter = None
+    if response_schema is not None and not isinstance(response_schema, dict):
+        from pydantic import TypeAdapter
+
+        adapter = TypeAdapter(response_schema)
+    position = task.asked
+    task.asked += 1
+    if position >= len(task.answers):
+        answer = _take_bare_answer(task)
+        if answer is None:
+            from graphgen_runtime.values.control import Interrupt
+
+            pause = Interrupt.from_ns(value, task.namespace())
+            raise GraphInterrupt((Interrupt(value, pause.id, adapter.json_schema() if adapter else response_schema),))
+        position, task.answers = len(task.answers), [*task.answers, answer]
+    try:
+        return adapter.validate_python(task.answers[position]) if adapter else task.answers[position]
+    except ValueError as error:
+        task.answers = task.answers[:position]  # so that the question can be answered again
+        setattr(error, _INVALID_RESUME, True)
+        raise
+
+
+def is_invalid_resume(error: BaseException) -> bool:
+    """Whether an answer failed its `response_schema`. That is the caller's mistake: nothing retries or handles it."""
+    return getattr(error, _INVALID_RESUME, False) is True
+
+
+def _take_bare_answer(asker: Task) -> Any:
+    """The answer that came without an interrupt id, from the nearest run that has one. Only one question gets it."""
+    task: Task | None = asker
+    while task is not None:
+        session = task.run.session
+        if session is not None and session.has_answer:
+            return session.take_answer(asker)
+        task = task.run.parent
+    return None

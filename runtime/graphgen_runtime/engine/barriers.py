@@ -1,0 +1,68 @@
+"""Triggers that wait: joins, and the triggers of deferred nodes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from graphgen_runtime.constants import BRANCH
+
+if TYPE_CHECKING:
+    from graphgen_runtime.binding.program import Program
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
+
+
+class Barriers:
+    """Each barrier goes by its channel name. It is empty, partly full, held (full but deferred) or open."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.arrived: dict[str, set[str]] = {}
+        self.held: dict[str, str] = {}  # channel -> the label that it will trigger
+        self.open: dict[str, str] = {}
+        # What the last `settle` did, for the checkpoint's versions
+        self.changed: set[str] = set()
+        self.opened: set[str] = set()
+        self.was_idle = False
+
+    def settle(self, run: Run, tasks: list[Task], ends_step: bool) -> None:
+        self.changed, self.opened = set(), set()
+        if self.open:
+            self._empty_those_that_fired(tasks)
+        if (deferred := self.program.deferred) and not deferred.isdisjoint(run.ready):
+            for label in deferred.intersection(run.ready):
+                self.open.pop(BRANCH + label, None)
+                self.held[BRANCH + label] = label
+                self.changed.add(BRANCH + label)
+            run.ready = [label for label in run.ready if label not in deferred]
+        for task in tasks:
+            for join in task.arrivals:
+                arrived = self.arrived.setdefault(join.channel, set())
+                if task.node.key not in arrived:
+                    arrived.add(task.node.key)
+                    self.changed.add(join.channel)
+                    if len(arrived) == self.program.join_sizes[join.channel]:
+                        self.fill(join.channel, released=False)
+        self.was_idle = not self.opened and run.nodes.keys().isdisjoint(run.ready)
+        if self.held and ends_step and self.was_idle:
+            self.open |= self.held
+            self.opened.update(self.held)
+            self.changed.update(self.held)
+            self.held = {}
+        run.due = tuple(self.open.values())
+
+    def _empty_those_that_fired(self, tasks: list[Task]) -> None:
+        for task in tasks:
+            for channel in task.triggers():
+                if self.open.pop(channel, None) is not None:
+                    self.arrived.pop(channel, None)
+                    self.changed.add(channel)
+
+    def fill(self, channel: str, released: bool) -> None:
+        """A join has all its sources."""
+        target = self.program.nodes[self.program.joins[channel].target]
+        if target.defer and not released:
+            self.held[channel] = target.label
+        else:
+            self.open[channel] = target.label
+            self.opened.add(channel)

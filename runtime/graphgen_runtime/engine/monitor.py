@@ -1,0 +1,232 @@
+"""`Monitor`: everything that watches a run's steps. A run with no stream, saver, cache or breakpoint has none.
+
+A driver calls `open`, then for each step `admit`, `finished` for each task and `applied`, and at last `close`. Only
+the coroutines can wait for I/O.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.constants import INTERRUPT, NS_SEP, START, TAG_HIDDEN
+from graphgen_runtime.engine.results import is_command
+from graphgen_runtime.errors import EmptyInputError, GraphBubbleUp, GraphInterrupt
+
+if TYPE_CHECKING:
+    from graphgen_runtime.durable.caching import NodeCache
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
+
+
+class Monitor:
+    cache: NodeCache | None = None
+    latest: Any = None  # the last `values` chunk
+    namespace: tuple[str, ...] = ()
+    is_hidden = False
+
+    def __init__(self, run: Run, saver: Any, pause_before: Sequence[str], pause_after: Sequence[str]) -> None:
+        self.run = run
+        self.pause_before, self.pause_after = pause_before, pause_after
+        self.tasks: list[Task] = []  # those of the step that is under way
+        self.outlets = outlets = run.outlets or {}
+        self.updates = outlets.get("updates", ())
+        self.shows_tasks = "tasks" in outlets or "debug" in outlets
+        self.keeps_values = run.stream is None or "values" in outlets
+        if outlets and run.parent:
+            self.namespace = tuple(run.namespace().split(NS_SEP))
+        if not run.unconfigured:
+            self.is_hidden = TAG_HIDDEN in run.config()["tags"]
+        if saver:
+            from graphgen_runtime.durable.session import Session
+
+            run.session = Session(run, saver)
+        if run.cache is not None:
+            from graphgen_runtime.durable import caching
+
+            self.cache = caching.NodeCache(run)
+        self.session = run.session
+        self.does_io = bool(self.session or self.cache)
+
+    def emit(self, mode: str, payload: Any) -> None:
+        for put in self.outlets.get(mode, ()):
+            put((self.namespace, mode, payload))
+
+    async def open(self) -> None:
+        run = self.run
+        if run.tracer:
+            await run.tracer.start(run.input)
+        if self.session is None:
+            if is_command(run.input) and run.input.resume is not None:
+                raise RuntimeError("Cannot use Command(resume=...) without checkpointer")
+            begin_fresh(run)
+        elif await self.session.open():
+            self.show_values()
+        run.silent = True
+
+    def admit(self, tasks: list[Task]) -> list[Task]:
+        """Pass a planned step through the gates, and return those of its tasks that have to run."""
+        self.tasks = tasks
+        to_run = self.session.prepare(tasks) if self.session else tasks
+        if self.pause_before and self._at_breakpoint(self.pause_before):
+            raise GraphInterrupt()
+        if self.run.controls:
+            self.run.check_drain()
+        if self.shows_tasks:
+            from graphgen_runtime.engine import events
+
+            events.show_starts(self, tasks)
+        if to_run is not tasks:
+            for task in sends_first(tasks):
+                for done in (task, task.handler):
+                    if done and done.done and not done.error:
+                        self.show_update(done, cached=True)
+        return to_run
+
+    def _at_breakpoint(self, nodes: Sequence[str]) -> bool:
+        names = [task.node.name for task in self.tasks]
+        if nodes == "*":
+            matches = not self.is_hidden and any(name != START for name in names)
+        else:
+            matches = any(name in nodes for name in names)
+        return matches and (self.session is None or self.session.ledger.changed_since_resume())
+
+    async def before_tasks(self, tasks: list[Task]) -> list[Task]:
+        return await self.cache.look_up(tasks) if self.cache else tasks
+
+    def finished(self, task: Task) -> None:
+        """Called on whichever thread ran the task."""
+        if self.does_io:
+            if self.session:
+                self.session.save_task(task)
+            if self.cache:
+                self.cache.remember(task)
+        error = task.error
+        if error is None:
+            if self.updates:
+                self.show_update(task)
+        elif isinstance(error, GraphInterrupt) and error.args[0]:
+            self._show_pause(task, tuple(error.args[0]))
+        elif isinstance(error, GraphBubbleUp):
+            return
+        elif task.update or task.earlier or task.next or task.sends or task.arrivals:
+            self.show_update(task)  # a router failed, and the node's own writes stand
+        if self.shows_tasks:
+            from graphgen_runtime.engine import events
+
+            events.show_result(self, task)
+
+    async def before_handler(self, handler: Task) -> None:
+        if self.session:
+            await self.session.prepare_handler(handler)
+
+    async def after_tasks(self) -> None:
+        if self.cache:
+            await self.cache.store()
+        if self.session:
+            self.session.writer.check()
+
+    def applied(self) -> None:
+        """The generated loop has applied the step's writes."""
+        run = self.run
+        if not run.silent:
+            if self.keeps_values:
+                self.show_values()
+            run.silent = True
+        if run.resuming:
+            run.resuming = False
+        if self.session:
+            self.session.save_step(self.tasks)
+        pauses = self.pause_after and self._at_breakpoint(self.pause_after)
+        self.tasks = []
+        if pauses:
+            raise GraphInterrupt()
+
+    async def close(self, error: BaseException | None) -> BaseException | None:
+        """End the run, and return what the driver has to raise."""
+        run = self.run
+        try:
+            if self.session:
+                await self.session.close(error)
+            if isinstance(error, GraphInterrupt) and run.parent is None:
+                self._pause(error)
+                error = None
+        except BaseException as late:
+            error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
+        if run.tracer:
+            await (run.tracer.fail(error) if error else run.tracer.end(run.values(run.output_keys)))
+        self.tasks = []
+        return error
+
+    def _pause(self, signal: GraphInterrupt) -> None:
+        run = self.run
+        run.pause(self.tasks, signal)
+        if not run.silent:
+            self.show_values()
+        if not signal.args[0]:
+            self.emit("updates", {INTERRUPT: ()})
+
+    def show_values(self) -> None:
+        self.latest = self.run.values(self.run.output_keys)
+        self.emit("values", self.latest)
+
+    def shows(self, task: Task) -> bool:
+        return task.node.name != START and not self.is_hidden
+
+    def show_update(self, task: Task, cached: bool = False) -> None:
+        name, run = task.node.name, self.run
+        if name == START or self.is_hidden:
+            return
+        if not task.earlier and run.output_set.issuperset(task.update) and type(run.output_keys) is list:
+            shown: Any = task.update.copy() or None
+        else:
+            shown = _update_payload(task)
+        chunk = {name: shown, "__metadata__": {"cached": True}} if cached else {name: shown}
+        for put in self.updates:
+            put((self.namespace, "updates", chunk))
+
+    def _show_pause(self, task: Task, interrupts: tuple[Any, ...]) -> None:
+        if self.shows(task):
+            self.emit("updates", {INTERRUPT: interrupts})
+            values = self.run.values(self.run.output_keys)
+            self.emit("values", {**(values if isinstance(values, dict) else {}), INTERRUPT: interrupts})
+
+
+def _update_payload(task: Task) -> Any:
+    """One dict of the task's writes, or a list if it wrote a key twice, or None if it wrote none."""
+    from graphgen_runtime.engine.writes import state_writes
+
+    writes = state_writes(task, task.run.output_set)
+    if isinstance(task.run.output_keys, str):
+        parts = [value for _, value in writes]
+    elif len(dict(writes)) < len(writes):
+        parts = [{key: value} for key, value in writes]
+    else:
+        parts = [dict(writes)] if writes else []
+    return parts if len(parts) > 1 else parts[0] if parts else None
+
+
+def sends_first(tasks: list[Task]) -> list[Task]:
+    """Tasks in the order in which LangGraph shows and starts them."""
+    return sorted(tasks, key=lambda task: task.index is None)
+
+
+def begin_fresh(run: Run) -> list[Task]:
+    """Hand the input to START. Returns the task that carried a Command's own writes, if there was one."""
+    carriers = []
+    if is_command(run.input):
+        from graphgen_runtime.engine.writes import callers_task, command_writes
+
+        writes = command_writes(run.input)
+        if not writes and run.input.resume is None:
+            raise EmptyInputError("Received empty Command input")
+        # START writes the Command too, so the keys that would count its update twice are left to START.
+        twice = run.program.wiring.input.key_set - run.program.value_keys
+        carriers = [callers_task(run, [write for write in writes if write[0] in run.program.key_set - twice])]
+        run.commit(carriers, ends_step=False)
+    elif run.input is None:
+        if run.resuming:
+            return []
+        raise EmptyInputError("Received no input for __start__")
+    run.ready = (START,)
+    return carriers

@@ -1,0 +1,116 @@
+"""Setting a run up from the arguments of `invoke` or `stream`, the graph's attributes and the calling task."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.constants import (
+    CONF,
+    CONFIG_KEY_CACHE,
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_TASK,
+    START,
+)
+from graphgen_runtime.engine.configs import ensure_config
+from graphgen_runtime.engine.context import LANGCHAIN_CONFIG, current_task, enter_with_langchain
+from graphgen_runtime.engine.results import is_command
+from graphgen_runtime.engine.run import Run
+from graphgen_runtime.lazy import layer
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.task import Task
+    from graphgen_runtime.pregel import CompiledStateGraph
+
+_START = (START,)
+
+
+def start_run(
+    graph: CompiledStateGraph, input: Any, config: Any, options: dict[str, Any], loop: Any = None, streams: bool = False
+) -> Run:
+    """A run that is ready for its first step, or one with a monitor, which `monitor.open()` makes ready."""
+    run = Run(graph, loop is not None)
+    run.input = input
+    if loop:
+        run.loop = loop
+    parent = current_task.get()
+    may_trace = LANGCHAIN_CONFIG in sys.modules or run.program.tracing_switched_on
+    if config is None and graph.config is None and not may_trace and (parent is None or parent.run.unconfigured):
+        run.unconfigured = True
+        saver = _inherit(run, parent)
+    else:
+        saver = _configure(run, ensure_config(graph.config, config))
+        may_trace = may_trace or bool(run.config()["callbacks"])
+    watched = streams or graph.interrupt_before_nodes or graph.interrupt_after_nodes or graph.step_timeout
+    breakpoints = (graph.interrupt_before_nodes, graph.interrupt_after_nodes)
+    if options or streams:
+        if streams and options.get("stream_mode") is None and CONFIG_KEY_TASK in ((config or {}).get(CONF) or ()):
+            options = {**options, "stream_mode": "values"}  # given a task's config, a graph streams as a node does
+        breakpoints = layer("engine.options").apply_options(run, streams, **options)
+        watched = watched or any(breakpoints)
+        may_trace = may_trace or (run.stream is not None and not run.stream.modes.isdisjoint(("messages", "tools")))
+    if may_trace:
+        _attach_langchain(run)
+    is_plain_input = type(input) is dict or not (input is None or is_command(input))
+    if watched or run.saver or run.outlets or run.tracer or run.channels or run.cache is not None or not is_plain_input:
+        run.monitor = layer("engine.monitor").Monitor(run, saver, *breakpoints)
+    else:
+        run.ready = _START
+    return run
+
+
+def _inherit(run: Run, parent: Task | None) -> Any:
+    """Take what comes from the calling task, or from the graph if there is none. Returns the saver to use."""
+    graph = run.graph
+    if graph.cache is not None and run.program.has_cached_nodes:
+        run.cache = graph.cache
+    if parent is None:
+        if graph.checkpointer is True:
+            raise RuntimeError("checkpointer=True cannot be used for root graphs. Pass a saver, such as InMemorySaver().")
+        run.store, run.saver = graph.store, graph.checkpointer or None
+        return run.saver
+    run.parent = parent
+    # No call or jump lies between these two lines, so another thread cannot come between them.
+    run.call_number = parent.children
+    parent.children += 1
+    above = parent.run
+    run.controls, run.context, run.store = above.controls, above.context, above.store
+    if above.child_outlets:
+        run.outlets = run.child_outlets = above.child_outlets
+        run.custom_outlet = above.custom_outlet
+    if above.saver:
+        run.saver, run.durability, run.answer_map, run.replay = above.saver, above.durability, above.answer_map, above.replay
+        run.resuming = above.resuming or parent.attempt > 1
+    return None if graph.checkpointer is False else run.saver
+
+
+def _configure(run: Run, config: dict[str, Any]) -> Any:
+    configurable = config[CONF]
+    parent = configurable.get(CONFIG_KEY_TASK)
+    # A host may supply these three itself, as LangGraph's server does.
+    if parent is None and run.graph.checkpointer is True and configurable.get(CONFIG_KEY_CHECKPOINTER):
+        run.graph = run.graph.copy({"checkpointer": None})
+    saver = _inherit(run, parent)
+    if CONFIG_KEY_CHECKPOINTER in configurable:
+        run.saver = configurable[CONFIG_KEY_CHECKPOINTER] or None
+        saver = None if run.graph.checkpointer is False else run.saver
+    if CONFIG_KEY_CACHE in configurable and run.program.has_cached_nodes:
+        run.cache = configurable[CONFIG_KEY_CACHE]
+    if (runtime := configurable.get(CONFIG_KEY_RUNTIME)) is not None:
+        run.context, run.store = runtime.context, runtime.store
+        if parent is None and getattr(runtime, "control", None):
+            run.controls.append(runtime.control)
+    if config["recursion_limit"] < 1:
+        raise ValueError("recursion_limit must be at least 1")
+    run.stop = run.recursion_limit = config["recursion_limit"]
+    run.max_concurrency = config.get("max_concurrency") or None
+    run.adopt_config(config)
+    return saver
+
+
+def _attach_langchain(run: Run) -> None:
+    run.tracer = layer("bridge.tracing").attach(run)
+    if LANGCHAIN_CONFIG in sys.modules:
+        layer("bridge.runnable").adopt()
+        run.enter = enter_with_langchain

@@ -1,0 +1,55 @@
+"""What graphgen does not build imports, and says what to do when it is run. Old import paths work."""
+
+from importlib import import_module
+from typing import TypedDict
+
+import pytest
+
+from graphgen_runtime.func import entrypoint, task
+from graphgen_runtime.pregel.main import NodeBuilder
+from graphgen_runtime.pregel.remote import RemoteGraph
+from graphgen_runtime.unsupported import UNSUPPORTED, UnsupportedError
+from tests.support.chat import OURS
+
+OLD_AND_PRIVATE = """
+    _internal._config.merge_configs _internal._config.patch_config _internal._config.patch_configurable
+    _internal._constants.CONFIG_KEY_READ _internal._constants.CONFIG_KEY_RUNTIME _internal._constants.CONFIG_KEY_SEND
+    _internal._runnable.RunnableLike _internal._runnable.coerce_to_runnable _internal._typing.DeprecatedKwargs
+    pregel.main.Pregel pregel.protocol.PregelProtocol pregel.types.RetryPolicy pregel.types.StateSnapshot
+    utils.config.ensure_config utils.config.get_store utils.runnable.RunnableCallable graph.MessageGraph
+""".split()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("path", [*UNSUPPORTED, *OLD_AND_PRIVATE])
+def test_the_name_is_langgraphs_and_imports(path):
+    module, _, name = path.rpartition(".")
+    for package in ("langgraph", "graphgen_runtime"):
+        assert hasattr(import_module(f"{package}.{module}"), name)
+
+
+def test_the_functional_api_fails_when_it_runs():
+    @task(name="twice")
+    def double(n):
+        return 2 * n
+
+    @entrypoint(checkpointer=None)
+    def workflow(n) -> entrypoint.final[int, int]:
+        return double(n).result()
+
+    for run in (double, task(abs), workflow.invoke, workflow.with_config(tags=["t"]).astream):
+        with pytest.raises(UnsupportedError, match="langgraph.func.*StateGraph"):
+            run(1)
+
+
+def test_a_remote_graph_can_be_a_node_until_it_runs():
+    remote = RemoteGraph("helper", url="http://127.0.0.1:1")
+    builder = OURS.StateGraph(TypedDict("State", {"n": int})).add_node("helper", remote)
+    graph = builder.set_entry_point("helper").compile()
+    with pytest.raises(UnsupportedError, match="RemoteGraph.*langgraph-sdk"):
+        graph.invoke({"n": 1})
+
+
+def test_raw_pregel_is_refused():
+    with pytest.raises(UnsupportedError, match="NodeBuilder.*StateGraph"):
+        NodeBuilder()
