@@ -69,7 +69,9 @@ class _Globals:
         for schema, role in _schemas(plan, words):
             if schema not in self.schemas:
                 self.schemas[schema] = names.allocate(f"{stem}_{role}".upper())
-        self.joins = {join: names.allocate(f"{stem}_join_{words.get(join.target, 'end')}".upper()) for join in plan.joins}
+        self.joins = {
+            join: names.allocate(f"{stem}_join_{words.get(join.target, 'end')}".upper()) for join in plan.joins
+        }
         self.renamed_joins = {join for join in plan.joins if join.channel != join_channel(join.sources, join.target)}
         self.routers = {
             router.call.key: names.allocate(f"{stem}_{words[node.name]}_{router.call.key.partition(':')[2]}".upper())

@@ -72,7 +72,9 @@ class Action:
     def declared_schema(self, hints: dict[str, Any], known: Iterable[Any]) -> type | None:
         """The first parameter's annotation, if that is a class with fields."""
         hint = hints.get(self.first_parameter or "")
-        if isinstance(hint, type) and (hint in known and getattr(hint, "__annotations__", None) or get_type_hints(hint)):
+        if isinstance(hint, type) and (
+            hint in known and getattr(hint, "__annotations__", None) or get_type_hints(hint)
+        ):
             return hint
         return None
 

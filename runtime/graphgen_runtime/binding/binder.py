@@ -117,7 +117,10 @@ class Collector:
         """Add the nodes, and return the edges between them."""
         if not nodes:
             raise ValueError("Sequence requires at least one node.")
-        pairs = (node if isinstance(node, tuple) else (getattr(node, "__name__", type(node).__name__), node) for node in nodes)
+        pairs = (
+            node if isinstance(node, tuple) else (getattr(node, "__name__", type(node).__name__), node)
+            for node in nodes
+        )
         names = [self._add_node(*pair) for pair in pairs]
         return list(zip(names, names[1:], strict=False))
 
@@ -210,9 +213,7 @@ class Collector:
         wiring = self._wiring(interrupts)
         nodes = self.all_nodes()
         self._apply_defaults(nodes)
-        for node in interrupts:
-            if node not in nodes:
-                raise ValueError(f"Interrupt node `{node}` not found")
+        _check_breakpoints(interrupts, nodes)
         graph = CompiledStateGraph(self, Program(wiring, self, nodes))
         graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
         graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
@@ -244,6 +245,15 @@ class Binder(Collector):
         self._set_defaults(**defaults)
         return self
 
+    @property
+    def edges(self) -> set[tuple[str, str]]:
+        return set(self.wiring.edges)
+
+    def validate(self, interrupt: Sequence[str] | None = None) -> Self:
+        """Only a valid graph has a wiring, and `compile` checks that this is that graph."""
+        _check_breakpoints(interrupt or (), self.all_nodes())
+        return self
+
     def shape(self) -> Shape:
         """The bound values' shape, with the edges and path maps that the rewrite moved into the wiring."""
         bound, wired = super().shape(), self.wiring.shape()
@@ -251,7 +261,9 @@ class Binder(Collector):
         wired_routers = dict(wired.routers)
         for source, found in bound.routers:
             merged = list(found)
-            for index, (spec, known) in enumerate(zip(self.routers[source], wired_routers.get(source, ()), strict=False)):
+            for index, (spec, known) in enumerate(
+                zip(self.routers[source], wired_routers.get(source, ()), strict=False)
+            ):
                 if spec.by_hint and known.routes and not known.by_hint:
                     merged[index] = found[index]._replace(targets=known.targets, routes=known.routes, by_hint=False)
             routers.append((source, tuple(merged)))
@@ -296,3 +308,9 @@ def _breakpoints(given: Any) -> Any:
     if isinstance(given, str) and given not in ("", "*"):
         raise TypeError(f'interrupt_before and interrupt_after take "*" or a list of nodes: write [{given!r}]')
     return "*" if given == "*" else list(given or ())
+
+
+def _check_breakpoints(names: Sequence[str], nodes: dict[str, NodeSpec]) -> None:
+    for name in names:
+        if name not in nodes:
+            raise ValueError(f"Interrupt node `{name}` not found")

@@ -24,7 +24,9 @@ def _limit(configs: list[Any]) -> int | None:
     return (configs[0] or {}).get("max_concurrency") if configs else None
 
 
-def as_completed(graph: Any, inputs: Sequence[Any], config: Any, options: dict[str, Any]) -> Iterator[tuple[int, Any, bool]]:
+def as_completed(
+    graph: Any, inputs: Sequence[Any], config: Any, options: dict[str, Any]
+) -> Iterator[tuple[int, Any, bool]]:
     """Each input's position, its result or exception, and whether it failed."""
     configs, outer = _configs(config, len(inputs)), copy_context()
     ended: deque[tuple[int, Any, bool]] = deque()

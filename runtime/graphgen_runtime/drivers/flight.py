@@ -110,7 +110,9 @@ class Flight:
                 await asyncio.sleep(0)
         finally:
             # A thread cannot be stopped. After a failure it is awaited, so that its work is saved and not repeated.
-            cancelled = [(task, job) for task, job in running if (task.node.awaits or not after_failure) and job.cancel()]
+            cancelled = [
+                (task, job) for task, job in running if (task.node.awaits or not after_failure) and job.cancel()
+            ]
         await asyncio.wait(self.jobs)
         for task, job in cancelled:
             if job.cancelled() and self.run.monitor and after_failure:

@@ -59,7 +59,13 @@ def ensure_config(*configs: Mapping[str, Any] | None) -> Config:
 
 
 def complete_config(ambient: Mapping[str, Any] | None, *configs: Mapping[str, Any] | None) -> Config:
-    result: Config = {"tags": [], "metadata": {}, "callbacks": None, "recursion_limit": DEFAULT_RECURSION_LIMIT, CONF: {}}
+    result: Config = {
+        "tags": [],
+        "metadata": {},
+        "callbacks": None,
+        "recursion_limit": DEFAULT_RECURSION_LIMIT,
+        CONF: {},
+    }
     if ambient:
         for key, value in ambient.items():
             if _is_set(value):

@@ -103,10 +103,14 @@ def write_choice(task: Task, choice: Any, path_map: Mapping[Any, str] | None) ->
         else:
             _refuse_langgraph_value(answer)
             if is_runnable(answer):
-                raise TypeError(f"A router of {task.node.name!r} returned a Runnable. Invoke it, and return its answer.")
+                raise TypeError(
+                    f"A router of {task.node.name!r} returned a Runnable. Invoke it, and return its answer."
+                )
             answer = answer if path_map is None else path_map[answer]
             if answer is None or answer == START:
-                raise ValueError(f"Branch did not return a valid destination: a router of {task.node.name!r} chose {answer}")
+                raise ValueError(
+                    f"Branch did not return a valid destination: a router of {task.node.name!r} chose {answer}"
+                )
         targets.append(answer)
     write_targets(task, targets)
 

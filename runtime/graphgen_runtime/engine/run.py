@@ -226,7 +226,9 @@ class Run:
         tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
         errors = [task.error for task in self.troubled if task.error and not task.handler]
         self.troubled.clear()
-        for error in sorted(errors, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained))):
+        for error in sorted(
+            errors, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained))
+        ):
             if not isinstance(error, GraphInterrupt):
                 raise error
         if errors:

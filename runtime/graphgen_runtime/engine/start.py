@@ -67,7 +67,9 @@ def _inherit(run: Run, parent: Task | None) -> Any:
         run.cache = graph.cache
     if parent is None:
         if graph.checkpointer is True:
-            raise RuntimeError("checkpointer=True cannot be used for root graphs. Pass a saver, such as InMemorySaver().")
+            raise RuntimeError(
+                "checkpointer=True cannot be used for root graphs. Pass a saver, such as InMemorySaver()."
+            )
         run.store, run.saver = graph.store, graph.checkpointer or None
         return run.saver
     run.parent = parent
@@ -80,7 +82,12 @@ def _inherit(run: Run, parent: Task | None) -> Any:
         run.outlets = run.child_outlets = above.child_outlets
         run.custom_outlet = above.custom_outlet
     if above.saver:
-        run.saver, run.durability, run.answer_map, run.replay = above.saver, above.durability, above.answer_map, above.replay
+        run.saver, run.durability, run.answer_map, run.replay = (
+            above.saver,
+            above.durability,
+            above.answer_map,
+            above.replay,
+        )
         run.resuming = above.resuming or parent.attempt > 1
     return None if graph.checkpointer is False else run.saver
 

@@ -37,7 +37,9 @@ class Stream:
             import warnings
 
             unknown, known = sorted(self.modes - _MODES), ", ".join(sorted(_MODES))
-            warnings.warn(f"The stream modes {unknown} do not exist and give nothing. Choose from: {known}.", stacklevel=6)
+            warnings.warn(
+                f"The stream modes {unknown} do not exist and give nothing. Choose from: {known}.", stacklevel=6
+            )
         inherited = run.outlets or {}
         run.outlets = inherited | {mode: (self.put, *inherited.get(mode, ())) for mode in self.modes}
         if subgraphs:
@@ -90,7 +92,9 @@ def fold_chunks(chunks: list[Any], version: str) -> Any:
     if version == "v2":
         from graphgen_runtime.values.control import GraphOutput
 
-        return GraphOutput(chunks[-1]["data"] if chunks else None, tuple(i for part in chunks for i in part["interrupts"]))
+        return GraphOutput(
+            chunks[-1]["data"] if chunks else None, tuple(i for part in chunks for i in part["interrupts"])
+        )
     latest, interrupts = None, []
     for *_, mode, payload in chunks:
         if mode == "values":

@@ -73,5 +73,7 @@ def _dotted_names(code: CodeType) -> tuple[list[str], ...]:
             found[-1].append(instruction.argval)
         elif instruction.opname != "EXTENDED_ARG":
             extending = False
-    inner = (names for constant in code.co_consts if isinstance(constant, CodeType) for names in _dotted_names(constant))
+    inner = (
+        names for constant in code.co_consts if isinstance(constant, CodeType) for names in _dotted_names(constant)
+    )
     return (*found, *inner)

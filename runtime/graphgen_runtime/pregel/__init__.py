@@ -97,7 +97,9 @@ class CompiledStateGraph(Pregel):
             return chunks
         return layer("engine.stream").fold_chunks(chunks, options.get("version", "v1"))
 
-    def batch(self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any) -> Any:
+    def batch(
+        self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
+    ) -> Any:
         batches = layer("drivers.batches")
         return batches.in_order(list(batches.as_completed(self, inputs, config, options)), return_exceptions)
 

@@ -193,7 +193,9 @@ class LifecycleTransformer(_TasksLifecycleBase):
 
     def _on_started(self, ns: Namespace, graph_name: str | None, trigger_call_id: str | None) -> None:
         if trigger_call_id is not None:
-            self._report("started", ns, graph_name=graph_name, trigger_call_id=trigger_call_id, cause=self._pending_cause)
+            self._report(
+                "started", ns, graph_name=graph_name, trigger_call_id=trigger_call_id, cause=self._pending_cause
+            )
 
     def _on_terminal(self, ns: Namespace, status: SubgraphStatus, error: str | None) -> None:
         self._report(status, ns, error=error)

@@ -154,16 +154,22 @@ def events(graph, given, config, **options):
 
 def projections(graph, given, config, **options):
     run = graph.stream_events(given, config, version="v3", **options)
-    wanted = [name for name in ("messages", "tool_calls", "subagents", "subgraphs", "lifecycle") if name in run.extensions]
+    wanted = [
+        name for name in ("messages", "tool_calls", "subagents", "subgraphs", "lifecycle") if name in run.extensions
+    ]
     items = list(run.interleave(*wanted))
     details = ("node", "tool_name", "graph_name", "status", "output")
-    shown = [(name, item if name == "lifecycle" else [getattr(item, key, None) for key in details]) for name, item in items]
+    shown = [
+        (name, item if name == "lifecycle" else [getattr(item, key, None) for key in details]) for name, item in items
+    ]
     return sorted(map(json.dumps, plain(shown))), run.interrupts
 
 
 def streams(parts):
     """Parallel tools finish in any order."""
-    brief = [(ns, mode, (data[0], data[1]["langgraph_node"]) if mode == "messages" else data) for ns, mode, data in parts]
+    brief = [
+        (ns, mode, (data[0], data[1]["langgraph_node"]) if mode == "messages" else data) for ns, mode, data in parts
+    ]
     return sorted(map(json.dumps, plain(brief)))
 
 
