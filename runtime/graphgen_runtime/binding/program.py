@@ -28,6 +28,8 @@ _serials = itertools.count()
 class Node:
     """One node as a run needs it. It keeps its own copy of the policies, since the builder may change them."""
 
+    traced_steps: Any = None  # how a tracer runs it, worked out on first use
+
     def __init__(self, wiring: Wiring, spec: NodeSpec | None) -> None:
         self.name = spec.name if spec else START
         self.key = text(self.name)

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+MESSAGE_EVENTS = "__pregel_stream_messages_v2"  # in `configurable`: stream protocol events, not tokens
+
 
 @contextmanager
 def needs_langchain(feature: str) -> Iterator[None]:
-    """Around imports: if langchain-core is missing, say which feature wanted it."""
+    """Around imports: if langchain-core or pydantic is missing, say which feature wanted it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] != "langchain_core":
+        missing = (error.name or "").partition(".")[0]
+        if missing not in ("langchain_core", "pydantic"):
             raise
-        message = f"{feature} needs langchain-core. Install it with: pip install langchain-core"
-        raise ModuleNotFoundError(message, name="langchain_core") from None
+        package = missing.replace("_", "-")
+        message = f"{feature} needs {package}. Install it with: pip install {package}"
+        raise ModuleNotFoundError(message, name=missing) from None

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid4
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 
-from graphgen_runtime.constants import NS_SEP, TAG_HIDDEN, TAG_NOSTREAM
+from graphgen_runtime.bridge import MESSAGE_EVENTS
+from graphgen_runtime.constants import CONF, NS_SEP, TAG_HIDDEN, TAG_NOSTREAM
+from graphgen_runtime.lazy import layer
 from graphgen_runtime.values.control import Command
 from graphgen_runtime.values.fields import is_pydantic_class
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.stream import Item
 
 Namespace = tuple[str, ...]
 Source = tuple[Namespace, dict[str, Any]]  # the graph that a message comes from, and the metadata to show with it
@@ -22,7 +28,7 @@ Source = tuple[Namespace, dict[str, Any]]  # the graph that a message comes from
 class StreamHandler(BaseCallbackHandler):
     run_inline = True  # or an async run would call it from a thread pool, out of order
 
-    def __init__(self, emit: Callable[[Namespace, str, Any], None], subgraphs: bool, own_ns: Namespace) -> None:
+    def __init__(self, emit: Callable[[Item], None], subgraphs: bool, own_ns: Namespace) -> None:
         self.emit = emit
         self.subgraphs = subgraphs
         self.own_ns = own_ns
@@ -45,6 +51,7 @@ class MessagesHandler(StreamHandler):
     """Streams each model's tokens, and then each message that a node returns and that was not yet seen."""
 
     hidden: tuple[type, ...] = ()
+    gives_events = False
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -58,7 +65,7 @@ class MessagesHandler(StreamHandler):
 
     def show(self, source: Source, message: BaseMessage) -> None:
         self.mark_seen(message)
-        self.emit(source[0], "messages", (message, source[1]))
+        self.emit((source[0], "messages", (message, source[1])))
 
     def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **run: Any) -> None:
         metadata, tags = run.get("metadata") or {}, run.get("tags")
@@ -97,6 +104,23 @@ class MessagesHandler(StreamHandler):
         self.sources.pop(run_id, None)
 
     on_llm_error = on_chain_error
+
+
+def stream_handlers(run: Run, manager: Any) -> list[Any]:
+    """The handlers that the run's tasks inherit, with those that feed its stream."""
+    stream, handlers = run.stream, manager.inheritable_handlers
+    assert stream
+    namespace = run.namespace()
+    arguments = stream.put, stream.subgraphs, tuple(namespace.split(NS_SEP)) if namespace else ()
+    if "messages" in stream.modes:
+        if stream.version == "v2" and run.config()[CONF].get(MESSAGE_EVENTS):
+            handlers = [*handlers, layer("bridge.v3_handlers").MessageEventsHandler(*arguments)]
+        else:
+            # An outer v3 stream would make the models give events, where this reader wants tokens.
+            handlers = [*(h for h in handlers if not getattr(h, "gives_events", False)), MessagesHandler(*arguments)]
+    if "tools" in stream.modes:
+        handlers = [*handlers, layer("bridge.v3_handlers").ToolsHandler(*arguments)]
+    return handlers
 
 
 def stream_pushed(message: BaseMessage, config: Any) -> None:

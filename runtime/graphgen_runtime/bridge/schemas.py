@@ -57,6 +57,10 @@ def config_schema(graph: Any, *, include: Any = None) -> Any:
     return _model(graph, "Config", field_definitions=fields)
 
 
+def get_config_jsonschema(graph: Any, *, include: Any = None) -> dict[str, Any]:
+    return config_schema(graph, include=include).model_json_schema()
+
+
 def _json_schema(graph: Any, suffix: str, schema: Any, reads: Reads) -> dict[str, Any]:
     if is_pydantic_class(schema):
         return schema.model_json_schema()

@@ -18,6 +18,7 @@ class MessageEventsHandler(MessagesHandler, _V2StreamingCallbackHandler):
     """The second base asks models for protocol events, which take the place of tokens."""
 
     hidden = (ToolMessage,)
+    gives_events = True
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -30,7 +31,7 @@ class MessageEventsHandler(MessagesHandler, _V2StreamingCallbackHandler):
         if run_id in self.sources:
             self.streamed.add(run_id)
             ns, metadata = self.sources[run_id]
-            self.emit(ns, "messages", (event, {**metadata, "run_id": str(run_id)}))
+            self.emit((ns, "messages", (event, {**metadata, "run_id": str(run_id)})))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **run: Any) -> None:
         if run_id in self.streamed and (message := reply_in(response)) is not None:
@@ -51,7 +52,8 @@ class ToolsHandler(StreamHandler):
             return
 
         def report(event: str, **details: Any) -> None:
-            self.emit(ns, "tools", {"event": event, "tool_call_id": run.get("tool_call_id") or str(run_id), **details})
+            call_id = run.get("tool_call_id") or str(run_id)
+            self.emit((ns, "tools", {"event": event, "tool_call_id": call_id, **details}))
 
         self.calls[run_id] = report, _tool_call_writer.set(lambda delta: report("tool-output-delta", delta=delta))
         given = {} if run.get("inputs") is None else {"input": run["inputs"]}

@@ -51,8 +51,8 @@ async def attempt(task: Task) -> None:
         from graphgen_runtime.engine.timeouts import attempt_in_time
 
         await attempt_in_time(task)
-    elif tracer := task.run.tracer:
-        await tracer.attempt(task, lambda live: call_node(task, live))
+    elif task.run.tracer and task.node.runs_user_code:
+        await task.run.tracer.attempt(task)
     else:
         await call_node(task, task.run.live)
 

@@ -55,7 +55,7 @@ class Monitor:
     async def open(self) -> None:
         run = self.run
         if run.tracer:
-            await run.tracer.start(run.input)
+            await run.tracer.start()
         if self.session is None:
             if is_command(run.input) and run.input.resume is not None:
                 raise RuntimeError("Cannot use Command(resume=...) without checkpointer")
@@ -154,7 +154,7 @@ class Monitor:
         except BaseException as late:
             error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
         if run.tracer:
-            await (run.tracer.fail(error) if error else run.tracer.end(run.values(run.output_keys)))
+            await run.tracer.end(run.values(run.output_keys), error)
         self.tasks = []
         return error
 

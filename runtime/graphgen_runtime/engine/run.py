@@ -45,6 +45,7 @@ class Run:
     child_outlets: Outlets | None = None
     custom_outlet: Callable[[Any], None] | None = None
     tracer: Any = None
+    callbacks_for: Callable[[Task], Any] | None = None  # makes the `callbacks` of a task's config
 
     session: Session | None = None
     saver: Any = None  # the one that its children inherit, even if it saves nothing itself

@@ -32,6 +32,8 @@ def build_config(task: Task) -> dict[str, Any]:
     base = _shared_config(run) if task.failed is None else task.failed.config()
     checkpoint_id = task.checkpoint_id or _unsaved_checkpoint_id(task)
     config = base.copy()
+    if run.callbacks_for:
+        config["callbacks"] = run.callbacks_for(task)
     if node.name == START or "tags" in base:
         config["tags"] = [*base.get("tags", ()), *([TAG_HIDDEN] if node.name == START else ())]
     config["metadata"] = {

@@ -32,6 +32,13 @@ class Pregel:
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         raise NotImplementedError("graphgen cannot compile a Pregel that is built by hand. Build a StateGraph instead.")
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # `isinstance(graph, Runnable)` reads this first, so a graph that is older than the import still passes.
+        if LANGCHAIN_CONFIG in sys.modules:
+            layer("bridge.runnable").adopt()
+        return type(self)
+
 
 class CompiledStateGraph(Pregel):
     """A graph that is ready to run. One serves any number of threads and tasks at once.
@@ -63,8 +70,6 @@ class CompiledStateGraph(Pregel):
         self.stream_mode: str | Sequence[str] = "updates"
         self.stream_transformers: tuple[Any, ...] = ()
         self.debug = False
-        if LANGCHAIN_CONFIG in sys.modules:
-            layer("bridge.runnable").adopt()
 
     def invoke(self, input: Any, config: Any = None, **options: Any) -> Any:
         if (options or self.debug) and (streamed := self._as_stream(options)):

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class StreamChannel(Generic[T]):
-    """Items that are pushed before anyone iterates are not kept. Those of a named channel are also events of the run."""
+    """Items pushed before anyone iterates are not kept. Those of a named channel are also events of the run."""
 
     # langgraph-prebuilt and langchain use the private names.
     def __init__(self, name: str | None = None, *, maxlen: int | None = None) -> None:

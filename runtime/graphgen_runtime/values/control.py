@@ -1,10 +1,12 @@
 """The values that steer a run. They are dataclasses, as in LangGraph: callers pass them to `dataclasses.replace`."""
 
+import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from graphgen_runtime.constants import INTERRUPT, NS_SEP, ROOT, OverwriteBase
+from graphgen_runtime.lazy import layer
 from graphgen_runtime.values.fields import annotated_names, object_as_pairs
 from graphgen_runtime.values.send import Send
 from graphgen_runtime.values.stored import stored_as_langgraph
@@ -16,6 +18,11 @@ _NO_ID = "placeholder-id"
 
 class CommandBase:
     """A base other than `object`, so that the LangChain bridge can add its tool-output marker beside it."""
+
+    def __post_init__(self) -> None:
+        # Without the marker, a LangChain tool turns the Command that it returns into text.
+        if "langchain_core.tools.base" in sys.modules:
+            layer("bridge.runnable").adopt()
 
 
 @stored_as_langgraph
