@@ -27,6 +27,8 @@ from graphgen.project import Project
 from graphgen.render.text import Names, literal
 from graphgen.trace import TracedGraph
 
+_END_OF_WIRING = "# The generated wiring ends here. The rest is the program, with its builders linked to it."
+
 
 @dataclass(frozen=True)
 class Program:
@@ -48,10 +50,10 @@ def emit_file(program: Program, name: str) -> Emitted:
     (module,) = program.sources.modules.values()
     wiring = wiring_text(program.graphs, program.builders, program.setup, module.index.identifiers)
     plain = [(written, wiring.entries[site]) for site, (_, written) in program.builders.plain.items()]
-    comments = [header([module.path.name])]
+    comments = [header([module.path.name]), "# isort: skip_file"]
     if program.setup.alias:
-        comments.append("# ruff: noqa: E402")  # the alias must come before the program's imports
-    insertion = Insertion(wiring.code, after_imports=not program.setup.alias, header=comments)
+        comments.append("# ruff: noqa: E402, RUF100")  # the alias must come before the program's imports
+    insertion = Insertion(f"{wiring.code}\n\n{_END_OF_WIRING}", after_imports=not program.setup.alias, header=comments)
     linked = rewrite(module.source, module.path, plan_edits(module.index, plain, ()), insertion)
     return Emitted({name: linked}, wiring, name)
 

@@ -95,7 +95,9 @@ class CallRewriter(cst.CSTTransformer):
         receiver = receiver.with_changes(
             lpar=[*call.lpar, *method.lpar, *receiver.lpar], rpar=[*receiver.rpar, *method.rpar, *call.rpar]
         )
-        inside = comments_in(method.dot.whitespace_after, call.whitespace_before_args, *call.args)
+        inside = comments_in(
+            method.dot.whitespace_after, call.whitespace_after_func, call.whitespace_before_args, *call.args
+        )
         gap = method.dot.whitespace_before
         if isinstance(gap, cst.ParenthesizedWhitespace) and not call.lpar and not method.lpar:
             self.breaks[id(receiver)] = _with_comments(gap, inside)

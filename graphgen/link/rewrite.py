@@ -16,6 +16,8 @@ from graphgen.link.imports import runtime_module
 from graphgen_runtime.aliases import RUNTIME
 
 _PLACEHOLDER = "graphgen_puts_its_text_here"
+# The body of a line that has lost its statements. LibCST would drop an empty one, with the comments above it.
+_EMPTIED = (cst.Pass(),)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ def rewrite(source: bytes, path: Path, edits: Edits, insertion: Insertion | None
     except cst.ParserSyntaxError as error:
         message = f"LibCST cannot read this line: {error.message}"
         raise refusal(message, Site(str(path), error.raw_line), "Upgrade libcst, or write it another way.") from None
+    except (SyntaxError, UnicodeError):  # Python itself lets such bytes pass in a comment
+        raise refusal("this file is not in the encoding that it declares", path, "Save it as UTF-8.") from None
     module = module.visit(_Rewriter(edits))
     if insertion is None:
         return module.bytes
@@ -65,7 +69,8 @@ class _Rewriter(cst.CSTTransformer):
         body = self._statements(updated_node.body)
         if not body:
             self.orphans += comments_in(updated_node.trailing_whitespace)
-        return updated_node.with_changes(body=body, leading_lines=[*updated_node.leading_lines, *self._take_orphans()])
+        lines = [*updated_node.leading_lines, *self._take_orphans()]
+        return updated_node.with_changes(body=body or _EMPTIED, leading_lines=lines)
 
     def leave_IndentedBlock(self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock) -> cst.BaseSuite:
         return updated_node.with_changes(**_close_gaps(updated_node.body, updated_node.footer))
@@ -135,7 +140,7 @@ def _close_gaps(body: Sequence[cst.BaseStatement], footer: Sequence[cst.EmptyLin
         while carried and lines and not carried[-1].comment and not lines[0].comment:
             carried.pop()
         carried += lines
-        if not isinstance(statement, cst.SimpleStatementLine) or statement.body:
+        if not isinstance(statement, cst.SimpleStatementLine) or statement.body is not _EMPTIED:
             kept.append(statement.with_changes(leading_lines=carried) if carried else statement)
             carried = []
     while carried and not carried[-1].comment:

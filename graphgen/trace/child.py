@@ -104,7 +104,7 @@ class _Child:
             if graph := recorder.graph_of(builder_of(value)):
                 graph.targets.append(target.graph_id or str(target))
         graphs.sort(key=_stable_order)
-        program = LiveProgram(self.request.project, tuple(graphs), modules)
+        program = LiveProgram(self.request.project, tuple(graphs), modules, tuple(values))
         return Trace(
             graphs=tuple(graph.frozen() for graph in graphs),
             builders=recorder.builders(),

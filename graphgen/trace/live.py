@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from graphgen.diagnostics import Site
-from graphgen.project import Project
+from graphgen.project import Project, Target
 from graphgen.trace.results import TracedGraph
 from graphgen_runtime.binding.shape import Shape
 from graphgen_runtime.binding.specs import text
@@ -63,6 +63,7 @@ class LiveProgram:
     project: Project
     graphs: tuple[LiveGraph, ...]  # in the order of `Trace.graphs`
     modules: Mapping[str, Path]  # first-party
+    values: tuple[tuple[Target, Any], ...] = ()  # what each target gave; None for a bare module
 
 
 def builder_of(value: Any) -> StateGraph | None:

@@ -14,7 +14,8 @@ from typing import Any
 
 from graphgen.diagnostics import Site, did_you_mean, refusal
 from graphgen.project import Target
-from graphgen.trace.live import builder_of
+from graphgen_runtime.binding.binder import Collector
+from graphgen_runtime.pregel import CompiledStateGraph
 from graphgen_runtime.unsupported import UnsupportedGraph
 
 
@@ -41,7 +42,7 @@ def load(target: Target) -> Any:
 
 
 def is_runnable(value: Any) -> bool:
-    if builder_of(value) is not None or isinstance(value, UnsupportedGraph):
+    if issubclass(type(value), Collector | CompiledStateGraph | UnsupportedGraph):
         return True
     return not isinstance(value, type) and hasattr(value, "invoke")
 

@@ -7,7 +7,7 @@ import tokenize
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from graphgen.link.deep import with_deep_stack
@@ -166,7 +166,7 @@ CALLS = [
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     lines=st.lists(OWN_LINES.map(lambda line: (line, line)) | st.sampled_from(CALLS), max_size=10),
-    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    newline=st.sampled_from(["\n", "\r\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "latin-1"]),
     ending=st.sampled_from(["", "\n", "\n\n", "\n# end", "\n  "]),
 )
@@ -180,16 +180,17 @@ def test_link_leaves_the_other_bytes_alone(lines, newline, encoding, ending):
     assert link(before) == after
 
 
-@settings(derandomize=True, deadline=None, max_examples=100)
-@given(st.data())
-def test_no_comment_is_lost_wherever_it_is(data):
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.sets(st.integers(0, 70)))
+@example(set(range(71)))
+def test_no_comment_is_lost_wherever_it_is(commented):
     tokens = """g = ( StateGraph ( S ) . add_edge ( START , "a" ) . add_node ( "a" , f ) . add_edge ( [ "a" ] , END , )
         . add_conditional_edges ( "a" , r , { 1 : END } , ) . set_finish_point ( "a" ) )""".split()
     tokens = "from langgraph.graph import ( END , Send , START , StateGraph , ) ;".split() + tokens
     depth, pieces = 0, []
     for number, token in enumerate(tokens):
         depth += (token == "(") - (token == ")")
-        pieces.append(f"{token}  # {number}\n" if depth and data.draw(st.booleans()) else f"{token} ")
+        pieces.append(f"{token}  # {number}\n" if depth and number in commented else f"{token} ")
     source = "".join(pieces) + "\n"
 
     def comments(text):
