@@ -39,6 +39,7 @@ CONFIG_KEY_CHECKPOINT_NS = "checkpoint_ns"
 CONFIG_KEY_CHECKPOINT_MAP = "checkpoint_map"
 CONFIG_KEY_CACHE = "__pregel_cache"
 CONFIG_KEY_CHECKPOINTER = "__pregel_checkpointer"
+CONFIG_KEY_EXECUTORS = "graphgen_executors"  # ours: the nodes that run on an Executor
 CONFIG_KEY_NODE_ERROR = "__pregel_node_error"
 CONFIG_KEY_READ = "__pregel_read"
 CONFIG_KEY_READ_STATE = "__pregel_read_state"

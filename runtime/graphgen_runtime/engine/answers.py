@@ -49,11 +49,16 @@ def is_invalid_resume(error: BaseException) -> bool:
 
 
 def _take_bare_answer(asker: Task) -> Any:
-    """The answer that came without an interrupt id, from the nearest run that has one. Only one question gets it."""
-    task: Task | None = asker
+    """The answer that came without an interrupt id. Only one question gets it."""
+    session = session_with_answer(asker)
+    return session.take_answer(asker) if session else None
+
+
+def session_with_answer(task: Task | None) -> Any:
+    """That of the nearest run, at or above the task, whose bare answer nobody has taken."""
     while task is not None:
         session = task.run.session
         if session is not None and session.has_answer:
-            return session.take_answer(asker)
+            return session
         task = task.run.parent
     return None

@@ -9,12 +9,13 @@ from graphgen_runtime.constants import (
     CONF,
     CONFIG_KEY_CACHE,
     CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_EXECUTORS,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_TASK,
     START,
 )
 from graphgen_runtime.engine.configs import ensure_config
-from graphgen_runtime.engine.context import LANGCHAIN_CONFIG, current_task, enter_with_langchain
+from graphgen_runtime.engine.context import LANGCHAIN_CONFIG, current_task
 from graphgen_runtime.engine.results import is_command
 from graphgen_runtime.engine.run import Run
 from graphgen_runtime.lazy import layer
@@ -51,7 +52,7 @@ def start_run(
         watched = watched or any(breakpoints)
         may_trace = may_trace or (run.stream is not None and not run.stream.modes.isdisjoint(("messages", "tools")))
     if may_trace:
-        _attach_langchain(run)
+        run.tracer = layer("bridge.tracing").attach(run)
     is_plain_input = type(input) is dict or not (input is None or is_command(input))
     if watched or run.saver or run.outlets or run.tracer or run.channels or run.cache is not None or not is_plain_input:
         run.monitor = layer("engine.monitor").Monitor(run, saver, *breakpoints)
@@ -113,11 +114,6 @@ def _configure(run: Run, config: dict[str, Any]) -> Any:
     run.stop = run.recursion_limit = config["recursion_limit"]
     run.max_concurrency = config.get("max_concurrency") or None
     run.adopt_config(config)
+    if CONFIG_KEY_EXECUTORS in configurable:
+        layer("executors.dispatch").attach(run, configurable[CONFIG_KEY_EXECUTORS])
     return saver
-
-
-def _attach_langchain(run: Run) -> None:
-    run.tracer = layer("bridge.tracing").attach(run)
-    if LANGCHAIN_CONFIG in sys.modules:
-        layer("bridge.runnable").adopt()
-        run.enter = enter_with_langchain
