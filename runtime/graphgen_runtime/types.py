@@ -23,6 +23,7 @@ _HOMES = {
     "DebugPayload DebugStreamPart Durability MessagesStreamPart StreamMode StreamPart StreamWriter TaskPayload "
     "TaskResultPayload TasksStreamPart UpdatesStreamPart ValuesStreamPart",
     "engine.answers": "interrupt",
+    "unsupported": "PregelExecutableTask",
     "binding.program": "ensure_valid_checkpointer",
 }
 

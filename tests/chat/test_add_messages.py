@@ -12,11 +12,11 @@ from tests.support.chat import OURS, on_both
 
 ids = st.sampled_from([None, "", "1", "2", "3"])
 texts = st.sampled_from("abc")
+whole = st.builds(lambda kind, text, id: kind(text, id=id), st.sampled_from([HumanMessage, AIMessage]), texts, ids)
 message = st.one_of(
-    st.builds(HumanMessage, texts, id=ids),
-    st.builds(AIMessage, texts, id=ids),
-    st.builds(AIMessageChunk, texts, id=ids),
-    st.builds(RemoveMessage, id=st.sampled_from(["1", "2", "__remove_all__"])),
+    whole,
+    st.builds(lambda text, id: AIMessageChunk(text, id=id), texts, ids),
+    st.sampled_from(["1", "2", "__remove_all__"]).map(lambda id: RemoveMessage(id=id)),
     texts,
     st.tuples(st.just("ai"), texts),
     st.fixed_dictionaries({"role": st.just("user"), "content": texts, "id": ids}),
@@ -50,7 +50,7 @@ def test_add_messages(left, right):
 
 
 @quick
-@given(st.lists(st.builds(HumanMessage, texts, id=ids), max_size=3), st.lists(messages, max_size=3))
+@given(st.lists(whole, max_size=3), st.lists(messages, max_size=3))
 def test_the_delta_reducer(state, writes):
     on_both(reduce, "_messages_delta_reducer", state, writes)
 

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import operator
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Annotated, TypedDict
 
@@ -12,6 +14,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.context import collect_runs
 from pydantic import BaseModel
 
+from graphgen_runtime.constants import CONFIG_KEY_EXECUTORS
 from tests.support.chat import OURS, loopback_server, on_both, plain, says
 
 START, END = "__start__", "__end__"
@@ -66,7 +69,7 @@ def single(side, action, schema=State, **options):
 def routers(side):
     def speak(state, config):
         dispatch_custom_event("noted", {})
-        return {"log": [says("hello").invoke("hi").content, *config["tags"]]}
+        return {"log": [says("hello").invoke("hi").content, *config.get("tags", ())]}
 
     def entry(state):
         return "speak"
@@ -130,18 +133,26 @@ def breakpoints(side):
     return builder.compile(checkpointer=side.InMemorySaver(), interrupt_before=["second"])
 
 
-def runnables(side):
+def runnables(side, is_async=False):
     def counted(state):
         yield {"log": ["generated"]}
 
+    async def streamed(state):
+        yield {"log": ["first"]}
+        yield {"log": ["last"]}
+
     chain = RunnableLambda(lambda state: "hi") | says("two words") | (lambda reply: {"log": [reply.content]})
     builder = single(side, chain).add_node("returns", lambda state: RunnableLambda(logs("again"), name="again"))
-    builder.add_node("keys", {"log": lambda state: ["parallel"]}).add_node(counted)
+    builder.add_node("keys", {"log": lambda state: ["parallel"]}).add_node("counted", streamed if is_async else counted)
     builder.add_node("wrapped", side.RunnableCallable(logs("wrapped"), name="inner", tags=["own"]))
     order = ["work", "returns", "keys", "counted", "wrapped"]
     for source, target in zip(order, order[1:], strict=False):
         builder.add_edge(source, target)
     return builder.compile()
+
+
+def async_runnables(side):
+    return runnables(side, is_async=True)
 
 
 def coroutines(side):
@@ -156,8 +167,8 @@ def coroutines(side):
 
 
 GRAPHS = [
-    *(routers, sends, commands, subgraphs, parent_command, retries, handlers, failures, bad_update),
-    *(interrupts, breakpoints, runnables),
+    *(routers, sends, commands, subgraphs, parent_command, retries, handlers, bad_update),
+    *(interrupts, breakpoints),
 ]
 
 
@@ -170,7 +181,7 @@ def settings(**more):
 
 
 @pytest.mark.parametrize("method", ["invoke", "stream", "ainvoke"])
-@pytest.mark.parametrize("build", GRAPHS)
+@pytest.mark.parametrize("build", [*GRAPHS, failures, runnables])
 def test_run_tree(build, method):
     def scenario(side):
         graph, recorder = build(side), Recorder()
@@ -183,7 +194,7 @@ def test_run_tree(build, method):
     assert on_both(scenario)[0]["children"]
 
 
-@pytest.mark.parametrize("build", [*GRAPHS, coroutines])
+@pytest.mark.parametrize("build", [*GRAPHS, async_runnables, coroutines])
 def test_astream_events(build):
     async def scenario(side):
         graph, by_run = build(side), {}
@@ -195,6 +206,22 @@ def test_astream_events(build):
         return sorted(sorted(events) for events in by_run.values())
 
     assert len(on_both(scenario)) > 1
+
+
+@pytest.mark.parametrize("method", ["invoke", "ainvoke"])
+@pytest.mark.parametrize("wrap", [lambda function: function, RunnableLambda], ids=["function", "runnable"])
+def test_a_traced_node_still_goes_to_its_executor(wrap, method):
+    def where(state, config):
+        return {"log": [threading.current_thread().name[:6], says(config["tags"][0]).invoke("hi").content]}
+
+    recorder = Recorder()
+    with ThreadPoolExecutor(thread_name_prefix="chosen") as pool:
+        config = settings(callbacks=[recorder], configurable={CONFIG_KEY_EXECUTORS: {"work": pool}})
+        result = getattr(single(OURS, wrap(where)).compile(), method)({"log": []}, config)
+        thread, reply = (asyncio.run(result) if method == "ainvoke" else result)["log"]
+    assert reply == "mine"
+    assert thread == "chosen" or wrap is RunnableLambda and method == "ainvoke"  # which picks a thread of its own
+    assert recorder.tree()[0]["children"][0]["children"]
 
 
 def test_handlers_that_the_config_lacks():

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import difflib
 import itertools
 import json
 import re
@@ -28,23 +29,26 @@ class Side:
         self.package = package
 
     def __getattr__(self, name):
-        if (self.package, name) == ("graphgen_runtime", "StateGraph"):
-            return import_module("graphgen").StateGraph
         for path in self.MODULES:
             if hasattr(module := import_module(f"{self.package}.{path}"), name):
                 return getattr(module, name)
         raise AttributeError(name)
 
 
-ORACLE, OURS = Side("langgraph"), Side("graphgen_runtime")
+ORACLE, OURS = Side("langgraph"), Side("graphgen")
 
 
 def on_both(scenario, *args):
     """The scenario's result, once it is known to be the same on both sides."""
-    results = [scenario(side, *args) for side in (ORACLE, OURS)]
+    results = (scenario(side, *args) for side in (ORACLE, OURS))
     expected, found = (plain(asyncio.run(result) if asyncio.iscoroutine(result) else result) for result in results)
-    assert found == expected
+    assert found == expected, _difference(expected, found)
     return found
+
+
+def _difference(expected, found):
+    lines = (json.dumps(value, indent=1, sort_keys=True).splitlines() for value in (expected, found))
+    return "\n".join(difflib.unified_diff(*lines, "LangGraph", "graphgen", lineterm=""))
 
 
 def plain(value):

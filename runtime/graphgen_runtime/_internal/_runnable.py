@@ -44,7 +44,7 @@ class RunnableCallable(Runnable[Any, Any]):
         self.name = name if name is not None or own_name == "<lambda>" else own_name
         self.func, self.afunc, self.tags, self.kwargs = func, afunc, tags, kwargs
         self.trace, self.recurse, self.explode_args = trace, recurse, explode_args
-        self._takes = Action(func or afunc, name).takes
+        self.takes = Action(func or afunc, name).takes
 
     def __repr__(self) -> str:
         return f"{self.get_name()}(tags={self.tags!r})"
@@ -68,7 +68,7 @@ class RunnableCallable(Runnable[Any, Any]):
     def _bound(self, function: Callable[..., Any], input: Any, config: Any, given: dict[str, Any]) -> Callable[[], Any]:
         arguments, spread = input if self.explode_args else ((input,), {})
         keywords = {**self.kwargs, **spread, **given}
-        for name in self._takes:
+        for name in self.takes:
             if name not in keywords:
                 keywords[name] = config if name == "config" else self._injected(name, config.get(CONF, {}))
         return partial(function, *arguments, **keywords)

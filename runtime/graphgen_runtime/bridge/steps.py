@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableSequence
 
-from graphgen_runtime._internal._runnable import coerce_to_runnable
+from graphgen_runtime._internal._runnable import RunnableCallable, coerce_to_runnable
 from graphgen_runtime.constants import END, START
+from graphgen_runtime.engine.attempts import finish_inline
 
 if TYPE_CHECKING:
     from graphgen_runtime.binding.program import Node, Program
@@ -39,6 +40,21 @@ class Steps:
         edges = sum(source == node.key and target != END for source, target in program.wiring.edges)
         joins = sum(node.key in join.sources for join in program.joins.values())
         self.first_router = len(self.chain) + edges + joins + 2
+
+    def chain_for(self, task: Task) -> list[Any]:
+        """The node's own chain, unless the run has put another function in its place, as it does for an executor."""
+        run, key = task.run, task.node.key
+        function: Any = run.live.get(key)
+        if function is run.program.live(run.loop is not None).get(key):
+            return self.chain
+        if task.node.awaits:
+            step = RunnableCallable(
+                lambda state, **given: finish_inline(function(state, **given)), function, trace=False
+            )
+        else:
+            step = coerce_to_runnable(function, name=None, trace=False)
+        step.takes = run.program.actions[key].takes
+        return [step]
 
     async def write(self, task: Task, result: Any) -> list[Route]:
         """Run the generated function as if the node had returned `result`, and return the routers' calls unmade.

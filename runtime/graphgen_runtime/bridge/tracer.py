@@ -6,16 +6,18 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.tracers.base import BaseTracer
 
+from graphgen_runtime.bridge import ambient
 from graphgen_runtime.bridge.configs import manager_for
 from graphgen_runtime.bridge.messages import StreamHandler, stream_handlers
+from graphgen_runtime.bridge.runnable import adopt
 from graphgen_runtime.bridge.spans import Span
-from graphgen_runtime.bridge.steps import Steps, steps_of
+from graphgen_runtime.bridge.steps import steps_of
 from graphgen_runtime.callbacks import GraphCallbackHandler
 from graphgen_runtime.unsupported import refuse
 
@@ -25,19 +27,25 @@ if TYPE_CHECKING:
 
 
 def watch(run: Run) -> Tracer | None:
-    config = run.config()
-    manager = manager_for(config, run.loop is not None)
+    adopt()
+    run.enter = ambient.enter
+    manager = manager_for(run.config(), run.loop is not None)
     if "ls_integration" not in manager.metadata:
-        manager.add_metadata({"ls_integration": "langgraph"})
+        manager.metadata["ls_integration"] = manager.inheritable_metadata["ls_integration"] = "langgraph"
     if run.stream:
         manager.inheritable_handlers = stream_handlers(run, manager)
     if manager.handlers or manager.inheritable_handlers:
         return Tracer(run, manager)
-    # Nothing listens. A node must still seem to be inside a run, or `dispatch_custom_event` raises.
-    manager.parent_run_id = manager.parent_run_id or uuid4()
-    manager.tags = [*manager.inheritable_tags, "seq:step:1"]
-    run.callbacks_for = lambda task: _with_progress(task, manager.copy())
+    run.callbacks_for = partial(_unwatched_callbacks, manager)
     return None
+
+
+def _unwatched_callbacks(of_run: Any, task: Task) -> Any:
+    """Nothing listens. A node must still seem to be a run, or `dispatch_custom_event` raises."""
+    manager = of_run.copy()
+    manager.parent_run_id = UUID(task.id())
+    manager.tags = [*manager.inheritable_tags, "seq:step:1"]
+    return _with_progress(task, manager)
 
 
 class Tracer:
@@ -71,7 +79,7 @@ class Tracer:
         if policy := task.node.trace_policy:
             manager.handlers = [_Processed(each, policy) if _records(each) else each for each in manager.handlers]
         async with Span(manager, task.input, task.node.name) as span:
-            span.output = await self._call_node(steps, span, config)
+            span.output = await self._call_node(steps.chain_for(task), span, config)
             for number, router, state, follow in await steps.write(task, span.output):
                 inner = span.child_config(config, f"seq:step:{number}")
                 follow(
@@ -83,8 +91,8 @@ class Tracer:
                     chunks = handler.tap_output_aiter(span.started.run_id, chunks)
                 await _gathered(chunks)
 
-    async def _call_node(self, steps: Steps, span: Span, config: Any) -> Any:
-        chain = [(step, span.child_config(config, f"seq:step:{n}")) for n, step in enumerate(steps.chain, 1)]
+    async def _call_node(self, steps: list[Any], span: Span, config: Any) -> Any:
+        chain = [(step, span.child_config(config, f"seq:step:{n}")) for n, step in enumerate(steps, 1)]
         if self.taps and chain:
             return await span.call(chain[0][1], partial(_stream_through, chain, span.input))
         value = span.input

@@ -16,22 +16,16 @@ LANGCHAIN_CONFIG = "langchain_core.runnables.config"
 current_task: ContextVar[Task | None] = ContextVar("graphgen_task", default=None)
 
 
-def enter_with_langchain(task: Task) -> None:
-    """Models and tools that are called with no config read LangChain's variable, so it needs the config up front."""
-    current_task.set(task)
-    if task.node.runs_user_code:
-        sys.modules[LANGCHAIN_CONFIG].var_child_runnable_config.set(task.config())
-
-
 def ambient_config() -> dict[str, Any] | None:
     """The config of the innermost task or LangChain run around the caller."""
     variable = getattr(sys.modules.get(LANGCHAIN_CONFIG), "var_child_runnable_config", None)
     config = variable.get() if variable else None
     task = current_task.get()
     # If a node was the first to import LangChain, that variable knows nothing of the task.
-    if task is not None and not (config and task.run.enter is enter_with_langchain):
+    if task is not None and (not config or task.run.enter == current_task.set):
         return task.config()
-    return config or None
+    # What the bridge puts in the variable stands for a task's config, and is not a dict.
+    return config.task.config() if config and hasattr(config, "task") else config or None
 
 
 def running_task(what: str) -> Task:

@@ -5,7 +5,7 @@ from graphgen_runtime.deprecation import warn_replaced
 
 
 def __getattr__(name: str) -> object:
-    if name not in types.__all__:  # type: ignore[attr-defined]
+    if name not in types.__all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     warn_replaced("langgraph.pregel.types", "langgraph.types")
     return getattr(types, name)
