@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.drivers.sync import run_task
 from graphgen_runtime.drivers.threads import Batch
-from graphgen_runtime.engine.recovery import has_failed
+from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.run import Run
@@ -22,7 +22,7 @@ def _batch(run: Run, tasks: list[Task]) -> Batch[Task]:
 
     def work(task: Task) -> None:
         run_task(task, outer)
-        if troubled and has_failed(task):
+        if troubled and layer("engine.recovery").has_failed(task):
             batch.drop_unstarted()
 
     if run.max_concurrency:
