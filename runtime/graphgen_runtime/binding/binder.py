@@ -11,6 +11,7 @@ from graphgen_runtime.binding.schemas import Field, read_fields
 from graphgen_runtime.binding.shape import MANAGED, Reads, Shape
 from graphgen_runtime.binding.specs import NodeSpec, RouterSpec, Site, text
 from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, NS_END, NS_SEP, ROOT, START
+from graphgen_runtime.lazy import layer
 from graphgen_runtime.values.fields import is_model_class
 
 if TYPE_CHECKING:
@@ -216,6 +217,8 @@ class Collector:
         _check_breakpoints(interrupts, nodes)
         graph = CompiledStateGraph(self, Program(wiring, self, nodes))
         graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
+        if checkpointer is not None and not isinstance(checkpointer, bool):
+            graph.checkpointer = layer("durable.access").allowing_schemas(checkpointer, graph)
         graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
         graph.debug, graph.name, graph.stream_transformers = debug, name or "LangGraph", tuple(transformers or ())
         return graph

@@ -30,6 +30,8 @@ class Node:
 
     traced_steps: Any = None  # how a tracer runs it, worked out on first use
 
+    position: int  # in the order in which the nodes were added
+
     def __init__(self, wiring: Wiring, spec: NodeSpec | None) -> None:
         self.name = spec.name if spec else START
         self.key = text(self.name)
@@ -77,6 +79,7 @@ class Program:
         self._tables: dict[bool, dict[str, Callable[..., Any]]] = {}
         self.children: dict[str, Any] | None = None  # the subgraph of each node, found on first use
         self.allowlist: Any = None  # the types that strict msgpack may load, found on first use
+        self.fingerprints: dict[str, bytes] = {}  # of cached nodes, made on first use
 
     def _bind_keys(self, builder: Collector) -> None:
         self.fields = fields = dict(builder.fields)
@@ -92,6 +95,11 @@ class Program:
         self.initial = [(key, factory) for key, factory in factories if factory]
         self.keys = tuple(key for key in fields if key not in self.managed)
         self.key_set = frozenset(self.keys)
+        self.plain_keys = self.key_set.difference(self.channels)
+        self.delta_keys = frozenset(key for key, spec in self.channels.items() if getattr(spec, "is_delta", False))
+        self.untracked_keys = frozenset(
+            key for key, spec in self.channels.items() if getattr(spec, "is_untracked", False)
+        )
         output = [key for key in self.wiring.output.keys if key not in self.managed]
         self.output_channels = ROOT if output == [ROOT] else output
         self.stream_channels = ROOT if self.keys == (ROOT,) else list(self.keys)
@@ -100,6 +108,9 @@ class Program:
     def _bind_nodes(self, specs: dict[str, NodeSpec]) -> None:
         self.nodes = {node.name: node for node in (Node(self.wiring, spec) for spec in (None, *specs.values()))}
         self.by_label = {node.label: node for node in self.nodes.values()}
+        self.by_trigger = {node.triggers[0]: node for node in self.nodes.values()}
+        for position, node in enumerate(self.nodes.values()):
+            node.position = position
         self.actions: dict[str, Action] = {text(name): spec.action for name, spec in specs.items()}
         for name, handler in self.wiring.error_handlers.items():
             self.nodes[name].handler = self.nodes[handler]

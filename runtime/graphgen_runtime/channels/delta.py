@@ -1,6 +1,10 @@
 import copy
+import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Self
+from uuid import uuid4
 
 from graphgen_runtime.binding.schemas import Field, concrete_type, same_reducer
 from graphgen_runtime.binding.shape import CHANNEL
@@ -8,9 +12,12 @@ from graphgen_runtime.channels.base import ValueChannel
 from graphgen_runtime.constants import MISSING
 from graphgen_runtime.engine.updates import overwrite_value, up_to_overwrite
 
+_ROLES = ("user", "human", "assistant", "ai", "tool", "system", "function")
+_MESSAGE_TYPES = ("human", "ai", "tool", "system", "function", "remove")
+
 
 class DeltaChannel(ValueChannel):
-    """A reducer over batches of writes. Checkpoints hold its value only now and then; between, the writes rebuild it."""
+    """A reducer over batches of writes. Checkpoints hold its value only now and then; the writes rebuild the rest."""
 
     is_delta = True
 
@@ -64,3 +71,15 @@ class DeltaChannel(ValueChannel):
 def snapshot_value(stored: Any) -> Any:
     # By name, because LangGraph's own serializer makes a class of its own.
     return stored.value if type(stored).__name__ == "_DeltaSnapshot" else stored
+
+
+def give_message_ids(write: Any) -> None:
+    """A reducer would give a message another id on each replay, so it gets one before it is saved."""
+    for at, item in enumerate(write) if isinstance(write, list) else ((None, write),):
+        if isinstance(item, dict) and (item.get("role") in _ROLES or item.get("type") in _MESSAGE_TYPES):
+            if at is None or find_spec("langchain_core") is None:
+                item["id"] = item.get("id") or str(uuid4())
+                continue
+            item = write[at] = import_module("langchain_core.messages").convert_to_messages([item])[0]
+        if isinstance(item, getattr(sys.modules.get("langchain_core.messages.base"), "BaseMessage", ())):
+            item.id = str(uuid4()) if item.id is None else item.id

@@ -168,7 +168,7 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
             key, entry = self._find(config_of(key[0], key[1], entry[2]))
             try:
                 if entry:
-                    versions = checked(self.serde.loads_typed(entry[0]), "channel_versions")["channel_versions"]
+                    versions = checked(self.serde.loads_typed(entry[0]), key[2])["channel_versions"]
                     wanted = {channel: versions[channel] for channel in walk.wanted if channel in versions}
                     walk.add(self._load_blobs(key[0], key[1], wanted), self._load_writes(key, walk.wanted))
             except Exception as error:
@@ -206,9 +206,9 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
             raise naming(record_name(*key), error)  # noqa: B904
 
     def _load(self, key: Key, entry: Entry, config: Config) -> CheckpointTuple:
-        thread_id, namespace, _ = key
+        thread_id, namespace, checkpoint_id = key
         try:
-            checkpoint = checked(self.serde.loads_typed(entry[0]), "channel_versions")
+            checkpoint = checked(self.serde.loads_typed(entry[0]), checkpoint_id)
             checkpoint["channel_values"] = self._load_blobs(thread_id, namespace, checkpoint["channel_versions"])
             metadata, writes = self.serde.loads_typed(entry[1]), self._load_writes(key)
         except Exception as error:
@@ -261,6 +261,7 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
 
     # The engine calls these on the run's own thread. A subclass's `put` may block, and does not inherit the mark.
     put.runs_inline = aput.runs_inline = True  # type: ignore[attr-defined]
+    put_writes.runs_inline = aput_writes.runs_inline = True  # type: ignore[attr-defined]
 
 
 MemorySaver = InMemorySaver

@@ -63,7 +63,7 @@ async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
         for tasks in run.program.wiring.supersteps(run):
             if tasks is None:
                 monitor.applied()
-                if run.session and run.session.must_wait():
+                if run.session and run.session.writer.is_behind:
                     await run.session.writer.wait()
                 if run.step % _STEPS_BETWEEN_BREATHS == _STEPS_BETWEEN_BREATHS - 1:
                     await asyncio.sleep(0)

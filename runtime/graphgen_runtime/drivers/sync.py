@@ -61,7 +61,7 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
         for tasks in run.program.wiring.supersteps(run):
             if tasks is None:
                 monitor.applied()
-                if run.session and run.session.must_wait():
+                if run.session and run.session.writer.is_behind:
                     finish_inline(run.session.writer.wait())
                 continue
             to_run = monitor.admit(tasks)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.constants import BRANCH
 
@@ -66,3 +67,33 @@ class Barriers:
         else:
             self.open[channel] = target.label
             self.opened.add(channel)
+
+    def stored_values(self, versions: Container[str]) -> dict[str, Any]:
+        """Each barrier as a checkpoint holds it. A deferred one is paired with whether it has been released."""
+        values: dict[str, Any] = {channel: (None, channel in self.open) for channel in (*self.held, *self.open)}
+        for channel, join in self.program.joins.items():
+            if channel in versions:
+                arrived = set(self.arrived.get(channel, ()))
+                values[channel] = (arrived, channel in self.open) if self.program.nodes[join.target].defer else arrived
+        return values
+
+    def restore(self, run: Run, values: dict[str, Any], config: Any) -> None:
+        for channel, value in values.items():
+            join = self.program.joins.get(channel)
+            node = self.program.nodes[join.target] if join else self.program.by_trigger.get(channel)
+            if node is None or not (join or node.defer):
+                continue
+            is_pair = isinstance(value, (list, tuple)) and len(value) == 2 and isinstance(value[1], bool)
+            if is_pair != node.defer:
+                raise ValueError(
+                    f"Thread {config['configurable']['thread_id']!r} was saved when node {node.name!r} had "
+                    f"defer={is_pair}. Set it back to continue the thread."
+                )
+            content, released = value if is_pair else (value, False)
+            if join is None:
+                (self.open if released else self.held)[channel] = node.label
+            else:
+                self.arrived[channel] = set(content)
+                if len(content) == self.program.join_sizes[channel]:
+                    self.fill(channel, released)
+        run.due = tuple(self.open.values())

@@ -33,6 +33,10 @@ class ChannelSet:
         if any(key in run.output_set and key in run.state for key in self.changed):
             run.silent = False
 
+    def restore(self, values: dict[str, Any]) -> None:
+        for key in self.by_key.keys() & values.keys():
+            self.by_key[key] = self.by_key[key].from_checkpoint(values[key])
+
     def mirror(self, run: Run) -> None:
         for key, channel in self.by_key.items():
             _show(run.state, key, channel)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from graphgen_runtime.constants import INTERRUPT, NS_SEP, START, TAG_HIDDEN
 from graphgen_runtime.engine.results import is_command
 from graphgen_runtime.errors import EmptyInputError, GraphBubbleUp, GraphInterrupt
+from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.durable.caching import NodeCache
@@ -38,9 +39,7 @@ class Monitor:
         if not run.unconfigured:
             self.is_hidden = TAG_HIDDEN in run.config()["tags"]
         if saver:
-            from graphgen_runtime.durable.session import Session
-
-            run.session = Session(run, saver)
+            run.session = layer("durable.session").Session(run, saver)
         if run.cache is not None:
             from graphgen_runtime.durable import caching
 
@@ -57,9 +56,7 @@ class Monitor:
         if run.tracer:
             await run.tracer.start()
         if self.session is None:
-            if is_command(run.input) and run.input.resume is not None:
-                raise RuntimeError("Cannot use Command(resume=...) without checkpointer")
-            begin_fresh(run)
+            _begin_unsaved(run)
         elif await self.session.open():
             self.show_values()
         run.silent = True
@@ -96,6 +93,9 @@ class Monitor:
 
     def finished(self, task: Task) -> None:
         """Called on whichever thread ran the task."""
+        if self.run.program.delta_keys:
+            writes = layer("engine.writes")
+            writes.identify_messages(self.run, writes.all_writes(task))
         if self.does_io:
             if self.session:
                 self.session.save_task(task)
@@ -211,22 +211,14 @@ def sends_first(tasks: list[Task]) -> list[Task]:
     return sorted(tasks, key=lambda task: task.index is None)
 
 
-def begin_fresh(run: Run) -> list[Task]:
-    """Hand the input to START. Returns the task that carried a Command's own writes, if there was one."""
-    carriers = []
+def _begin_unsaved(run: Run) -> None:
+    if run.input is None:
+        if not run.resuming:
+            raise EmptyInputError("Received no input for __start__")
+        return
     if is_command(run.input):
-        from graphgen_runtime.engine.writes import callers_task, command_writes
-
-        writes = command_writes(run.input)
-        if not writes and run.input.resume is None:
-            raise EmptyInputError("Received empty Command input")
-        # START writes the Command too, so the keys that would count its update twice are left to START.
-        twice = run.program.wiring.input.key_set - run.program.value_keys
-        carriers = [callers_task(run, [write for write in writes if write[0] in run.program.key_set - twice])]
-        run.commit(carriers, ends_step=False)
-    elif run.input is None:
-        if run.resuming:
-            return []
-        raise EmptyInputError("Received no input for __start__")
+        if run.input.resume is not None:
+            raise RuntimeError("Cannot use Command(resume=...) without checkpointer")
+        writes = layer("engine.writes")
+        run.commit([writes.callers_task(run, writes.first_command_writes(run, run.input))], ends_step=False)
     run.ready = (START,)
-    return carriers

@@ -150,6 +150,9 @@ class Run:
                     models[node.model] = task.input
         return [task for task in tasks if task.input is not MISSING] if ROOT in self.program.key_set else tasks
 
+    def has_input_for(self, node: Node) -> bool:
+        return node.name == START or not node.schema.is_root or ROOT in self.state
+
     def read(self, task: Task) -> Any:
         """A node's input. MISSING if it reads the one bare value, and there is none yet."""
         node, schema = task.node, task.node.schema
@@ -281,7 +284,9 @@ class Run:
         self.known_config = config
 
     def namespace(self) -> str:
-        return self.config()["configurable"]["checkpoint_ns"] if self.parent else ""
+        if self.parent is None and self.known_config is None:
+            return ""
+        return self.config()["configurable"].get("checkpoint_ns") or ""
 
 
 def warn(message: str, *values: Any) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.constants import BRANCH, START, TASKS
 from graphgen_runtime.engine.results import write_pairs, write_targets
-from graphgen_runtime.errors import InvalidUpdateError
+from graphgen_runtime.errors import EmptyInputError, InvalidUpdateError
 from graphgen_runtime.values.send import Send
 
 if TYPE_CHECKING:
@@ -66,7 +66,25 @@ def command_writes(command: Any) -> list[Write]:
         if not isinstance(target, (str, Send)):
             raise TypeError(f"In Command.goto, expected Send/str, got {type(target).__name__}")
         writes.append((TASKS, target) if isinstance(target, Send) else (f"{BRANCH}{target}", START))
-    return writes + (list(command._update_as_tuples()) if command.update else [])
+    writes += command._update_as_tuples() if command.update else ()
+    if not writes and command.resume is None:
+        raise EmptyInputError("Received empty Command input")
+    return writes
+
+
+def first_command_writes(run: Run, command: Any) -> list[Write]:
+    """What a Command writes when it starts a thread. START gets it too, so keys that would count twice are left out."""
+    keys = run.program.key_set - (run.program.wiring.input.key_set - run.program.value_keys)
+    return [write for write in command_writes(command) if write[0] in keys]
+
+
+def identify_messages(run: Run, writes: Iterable[Write]) -> None:
+    if run.program.delta_keys:
+        from graphgen_runtime.channels.delta import give_message_ids
+
+        for key, value in writes:
+            if key in run.program.delta_keys:
+                give_message_ids(value)
 
 
 def as_result(writes: Iterable[Write]) -> dict[str, Any]:

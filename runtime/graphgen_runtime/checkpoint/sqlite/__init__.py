@@ -16,6 +16,7 @@ _NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqlite
 class SqliteSaver(BaseCheckpointSaver[str]):
     """Commits each save before it returns. Open `conn` with `check_same_thread=False`: a lock guards its use."""
 
+    jsonplus_serde = BaseCheckpointSaver.serde
     _has_task_path = True
 
     def __init__(self, conn: sqlite3.Connection, *, serde: SerializerProtocol | None = None) -> None:
@@ -65,6 +66,8 @@ class SqliteSaver(BaseCheckpointSaver[str]):
 
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
         self._commit(tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+
+    put_writes.runs_inline = True  # type: ignore[attr-defined]
 
     def delete_thread(self, thread_id: str) -> None:
         self._commit(tables.to_delete(thread_id))

@@ -1,0 +1,214 @@
+"""`Ledger`: a run's state in LangGraph's terms of channels and versions, to and from a checkpoint.
+
+The loop itself needs none of this. It keeps a state dict and the labels that are ready, and the ledger follows it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.checkpoint.records import ensure_whole
+from graphgen_runtime.checkpoint.xxh3 import xxh3_128_hex
+from graphgen_runtime.constants import BRANCH, INPUT, INTERRUPT, MISSING, NULL_TASK_ID, PULL, PUSH, START, TASKS
+from graphgen_runtime.engine.writes import Write, callers_task
+from graphgen_runtime.lazy import layer
+from graphgen_runtime.values.send import Send
+
+if TYPE_CHECKING:
+    from graphgen_runtime.durable.access import Access
+    from graphgen_runtime.durable.deltas import Deltas
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
+
+FORMAT_VERSION = 4
+
+
+class Ledger:
+    id = ""  # of the current checkpoint
+    highest: Any = None  # the highest version so far
+    updated: set[str] | None = None  # the channels that got a value in the last step
+    has_sends = False
+    deltas: Deltas | None = None
+
+    def __init__(self, run: Run, saver: Any) -> None:
+        self.run = run
+        self.namespace = run.namespace()
+        self.next_version = saver.get_next_version
+        self.versions: dict[str, Any] = {}
+        self.new_versions: dict[str, Any] = {}  # since the last checkpoint that was stored
+        self.seen: dict[str, dict[str, Any]] = {}  # by node; the inner dicts are replaced, never changed
+        self.triggers: dict[str, Any] = {}  # the channels that last one step, with their values
+        if run.program.delta_keys:
+            self.deltas = layer("durable.deltas").Deltas(self)
+
+    async def load(self, access: Access, saved: Any) -> None:
+        """Put the run where the checkpoint was taken."""
+        ensure_whole(saved)
+        run, checkpoint = self.run, saved.checkpoint
+        program, values = run.program, checkpoint["channel_values"]
+        self.id, self.versions = checkpoint["id"], dict(checkpoint["channel_versions"])
+        self.seen = dict(checkpoint["versions_seen"])
+        self.highest = max(self.versions.values(), default=None)
+        self.updated = set(checkpoint.get("updated_channels") or ()) or None
+        run.step = saved.metadata.get("step", -1)
+        if checkpoint["v"] < FORMAT_VERSION:
+            values = self._upgraded(saved)
+        ready = []
+        for channel, value in values.items():
+            if channel in program.plain_keys:
+                run.state[channel] = value
+            elif (node := program.by_trigger.get(channel)) and not node.defer:
+                self.triggers[channel] = value
+                ready.append(node.label)
+        run.ready, run.sends = ready, values.get(TASKS) or ()
+        run.input, self.has_sends = values.get(START), bool(run.sends)
+        if run.barriers:
+            run.barriers.restore(run, values, saved.config)
+        if run.channels:
+            run.channels.restore(values)
+        if self.deltas or any(self._was_delta(key, values) for key in program.reducers):
+            await layer("durable.deltas").rebuild(self, access, saved)
+        if run.channels:
+            run.channels.mirror(run)
+        run.restore_order()
+
+    def _was_delta(self, key: str, values: dict[str, Any]) -> bool:
+        return type(values[key]).__name__ == "_DeltaSnapshot" if key in values else key in self.versions
+
+    def _upgraded(self, saved: Any) -> dict[str, Any]:
+        checkpoint, program = saved.checkpoint, self.run.program
+        for channel in self.versions.keys() - program.key_set - {START} if checkpoint["v"] < 3 else ():
+            if channel in program.nodes or channel.startswith(("start:", "branch:")) and not channel.startswith(BRANCH):
+                raise ValueError(
+                    f"Thread {saved.config['configurable']['thread_id']!r} was last saved by LangGraph 0.3 or earlier. "
+                    "Continue it once on LangGraph 1.x, which brings it up to date."
+                )
+        if not checkpoint.get("pending_sends"):
+            return checkpoint["channel_values"]
+        self.versions[TASKS] = self.new_versions[TASKS] = self.highest
+        return {**checkpoint["channel_values"], TASKS: checkpoint["pending_sends"]}
+
+    def name_tasks(self, tasks: Iterable[Task]) -> None:
+        """Give the tasks LangGraph's ids, which are how saved writes find their task again."""
+        stem, step, outer = bytes.fromhex(self.id.replace("-", "")), str(self.run.step), self.namespace
+        for task in tasks:
+            name = task.node.name
+            scope = f"{outer}|{name}" if outer else name
+            if task.failed is not None:
+                parts: tuple[str, ...] = (task.scope(), step, name, PUSH, "node_error_handler", task.failed.id())
+            elif task.index is None:
+                parts = (scope, step, name, PULL, *task.node.triggers)
+            else:
+                parts = (scope, step, name, PUSH, str(task.index))
+            digits = xxh3_128_hex(stem + "".join(parts).encode())
+            task.known_id = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+            task.checkpoint_id = self.id
+
+    def carrier(self, writes: Iterable[Write]) -> Task:
+        task = callers_task(self.run, writes)
+        task.known_id = NULL_TASK_ID
+        return task
+
+    def commit(self, tasks: list[Task], ends_step: bool = True) -> None:
+        """Apply writes from outside the loop, and record them."""
+        self.run.commit(tasks, ends_step)
+        self.record(tasks, ends_step)
+
+    def record(self, tasks: list[Task], ends_step: bool = True) -> None:
+        """Give one new version to each channel that the run changed when it applied these tasks' writes."""
+        run, versions, seen = self.run, self.versions, self.seen
+        nodes, plain_keys = run.nodes, run.program.plain_keys
+        updated: set[str] = set()
+        emptied: list[str] = []
+        if ends_step:
+            emptied += self.triggers
+            self.triggers = {}
+        for task in tasks:
+            node = task.node
+            if task.stands_in or task.index is not None or task.failed is not None:
+                seen.setdefault(INPUT if task.known_id is NULL_TASK_ID else node.key, {})
+            else:
+                seen[node.key] = {channel: versions[channel] for channel in node.triggers if channel in versions}
+            updated |= plain_keys.intersection(task.update)
+            for update in task.earlier:
+                updated |= plain_keys.intersection(update)
+            for label in task.next:
+                if (target := nodes.get(label)) and not target.defer:
+                    updated.add(channel := target.triggers[0])
+                    by_caller = task.known_id is NULL_TASK_ID
+                    self.triggers[channel] = None if not by_caller else run.input if channel == START else START
+            if task.sends:
+                updated.add(TASKS)
+        if ends_step and self.has_sends:
+            emptied.append(TASKS)
+        self.has_sends = bool(run.sends)
+        if run.barriers:
+            emptied += run.barriers.changed
+            updated |= run.barriers.opened
+        if run.channels:
+            emptied += run.channels.changed
+            updated.update(key for key in run.channels.changed if key in run.state)
+            if self.deltas:
+                self.deltas.note(tasks)
+        self.updated = updated
+        if updated or emptied:
+            self.highest = self.next_version(self.highest, None)
+            changed = dict.fromkeys((*emptied, *updated), self.highest)
+            versions |= changed
+            self.new_versions |= changed
+
+    def mark_resumed(self) -> None:
+        program = self.run.program
+        known = (program.key_set, program.by_trigger, program.joins, (TASKS,))
+        now = {channel: version for channel, version in self.versions.items() if any(channel in each for each in known)}
+        self.seen[INTERRUPT] = {**self.seen.get(INTERRUPT, {}), **now}
+
+    def changed_since_resume(self) -> bool:
+        """A breakpoint holds only if so. Otherwise a run could never get past the one that it stopped at."""
+        seen = self.seen.get(INTERRUPT, {})
+        return any(channel not in seen or version > seen[channel] for channel, version in self.versions.items())
+
+    def checkpoint(self) -> dict[str, Any]:
+        """A new checkpoint of the run as it is now, which becomes the current one."""
+        run, versions = self.run, self.versions
+        values = {key: value for key, value in run.state.items() if key in versions}
+        values |= self.triggers
+        if TASKS in versions:
+            values[TASKS] = [self.storable(send) for send in run.sends]
+        if run.barriers:
+            values |= run.barriers.stored_values(versions)
+        for key, channel in run.channels.by_key.items() if run.channels else ():
+            values.pop(key, None)
+            if key in versions and (value := channel.checkpoint()) is not MISSING:
+                values[key] = value
+        self.id = new_checkpoint_id(run.step)
+        return {
+            "v": FORMAT_VERSION,
+            "ts": timestamp(),
+            "id": self.id,
+            "channel_values": values,
+            "channel_versions": versions.copy(),
+            "versions_seen": self.seen.copy(),
+            "updated_channels": None if self.updated is None else sorted(self.updated),
+        }
+
+    def take_new_versions(self) -> dict[str, Any]:
+        taken, self.new_versions = self.new_versions, {}
+        return taken
+
+    def storable(self, send: Any) -> Any:
+        """A Send without the keys that are never saved."""
+        untracked = self.run.program.untracked_keys
+        if not (untracked and isinstance(send, Send) and isinstance(send.arg, dict)):
+            return send
+        return Send(send.node, {key: send.arg[key] for key in send.arg if key not in untracked}, timeout=send.timeout)
+
+    def storable_writes(self, writes: list[Write]) -> list[Write]:
+        left_out = self.run.program.untracked_keys
+        if self.deltas:
+            left_out |= self.deltas.kept_from_anchor()
+        if not left_out:
+            return writes
+        return [(key, self.storable(value) if key == TASKS else value) for key, value in writes if key not in left_out]

@@ -1,0 +1,222 @@
+"""`Session`: what a run saves, and when."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.checkpoint.xxh3 import xxh3_128_hex
+from graphgen_runtime.constants import (
+    CONF,
+    ERROR,
+    ERROR_SOURCE_NODE,
+    INTERRUPT,
+    NO_WRITES,
+    NS_END,
+    NULL_TASK_ID,
+    PULL,
+    RESUME,
+)
+from graphgen_runtime.durable.access import Access, allowing_schemas
+from graphgen_runtime.durable.ledger import Ledger
+from graphgen_runtime.durable.opening import open_thread, starting_place
+from graphgen_runtime.durable.pending import Pending
+from graphgen_runtime.durable.writer import writer_for
+from graphgen_runtime.engine.configs import Config, patch_configurable
+from graphgen_runtime.engine.writes import Write, all_writes, restore_writes
+from graphgen_runtime.errors import GraphBubbleUp, GraphInterrupt
+from graphgen_runtime.lazy import layer
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
+
+_NO_PENDING = Pending(None)
+
+
+class Session:
+    config: Config  # names the last checkpoint that was stored
+    parent_config: Config | None = None  # and that one's parent
+    metadata: dict[str, Any] = {}  # of the current checkpoint; replaced, never changed
+    pending = _NO_PENDING  # what earlier runs saved against the current checkpoint
+    reruns = False  # whether tasks that have saved writes run again
+    unstored: dict[str, Any] | None = None  # under durability "exit", the current checkpoint
+    blank_id = ""  # under "exit", on a new thread: an id that sorts before all the run's own
+    is_open = False
+
+    has_answer = False  # the current checkpoint was given a bare answer, though a question may have taken it since
+    answer_went_below = False
+
+    def __init__(self, run: Run, saver: Any) -> None:
+        self.run = run
+        run.saver = saver = allowing_schemas(saver, run.graph)
+        self.access = Access(saver, run.loop is not None)
+        self.ledger = Ledger(run, saver)
+        self.writer = writer_for(self.access, run.durability)
+        self.saves_at_exit = run.durability == "exit"
+        self.held_writes: list[tuple[list[Write], str, str]] = []  # until exit
+        self.shows_checkpoints = bool(run.outlets and ("checkpoints" in run.outlets or "debug" in run.outlets))
+
+    async def open(self) -> bool:
+        self.config = starting_place(self.run.config())
+        self.parents = self.config[CONF].get("checkpoint_map", {})
+        resumes = await open_thread(self)
+        self.writer.check()
+        self.is_open = True
+        return resumes
+
+    async def load(self, saved: Any) -> None:
+        run = self.run
+        if saved is None:
+            run.step = -2
+            if self.saves_at_exit:
+                self.blank_id = new_checkpoint_id(run.step)
+        else:
+            await self.ledger.load(self.access, saved)
+            self.config = patch_configurable(self.config, saved.config[CONF])
+            self.parent_config, self.metadata = saved.parent_config, saved.metadata
+            if saved.pending_writes:
+                self.pending = Pending(saved.pending_writes)
+                if self.ledger.deltas and self.saves_at_exit:
+                    self.ledger.deltas.force(write[1:] for write in saved.pending_writes)
+        run.stop = run.step + run.recursion_limit + 2
+
+    def start_branch(self, source: str) -> None:
+        """Take a checkpoint that leaves behind whatever was saved against the loaded one."""
+        if self.ledger.deltas:
+            self.ledger.deltas.abandon(self.pending)
+        self.run.step += 1
+        self._take_checkpoint(source)
+
+    def offer_answer(self, answer: Any) -> None:
+        self.has_answer, self.answers = answer is not None, [answer]
+
+    def take_answer(self, asker: Task) -> Any:
+        try:
+            answer = self.answers.pop()
+        except IndexError:
+            return None
+        self.answer_went_below = asker.run is not self.run and asker.run.session is not None
+        return answer
+
+    def prepare(self, tasks: list[Task]) -> list[Task]:
+        """Name a step's tasks, and return those that have to run: `tasks` itself, if that is all of them."""
+        self.ledger.name_tasks(tasks)
+        if self.shows_checkpoints:
+            layer("durable.snapshots").show_checkpoint(self, tasks)
+        if self.pending is _NO_PENDING:
+            return tasks
+        to_run = [left for task in tasks if (left := self._restore(task))]
+        if self.ledger.deltas:
+            done = (each for task in tasks for each in (task, task.handler) if each and each.done)
+            self.ledger.deltas.abandon(self.pending, kept=done)
+        return to_run
+
+    def _restore(self, task: Task) -> Task | None:
+        """Give a task what it had when the thread stopped. Returns what is left to run: it, its handler or nothing."""
+        outcome = self.pending.of(task.id())
+        is_handled = outcome.is_handled and outcome.error is not None and task.node.handler is not None
+        if self.reruns or not (outcome.writes or is_handled):
+            task.answers = [*outcome.answers, *self._mapped_answer(task, len(outcome.answers))]
+            return task
+        restore_writes(task, outcome.writes)
+        task.done = True
+        if not is_handled:
+            return None
+        task.error, task.handler = outcome.error, layer("engine.recovery").handler_for(task)
+        self.run.troubled.append(task)
+        self.ledger.name_tasks([task.handler])
+        return self._restore(task.handler)
+
+    def _mapped_answer(self, task: Task, position: int) -> list[Any]:
+        if answers := self.run.answer_map:
+            # LangGraph 1.3 gives each of a task's later questions an id of its own.
+            for place in (f"{task.namespace()}|{position}", task.namespace()):
+                if (interrupt_id := xxh3_128_hex(place.encode())) in answers:
+                    return [answers[interrupt_id]]
+        return []
+
+    async def prepare_handler(self, handler: Task) -> None:
+        self.ledger.name_tasks([handler])
+        await self.writer.wait()  # so that a thread that stops in the handler does not run the failed task again
+
+    def save_task(self, task: Task) -> None:
+        error = task.error
+        if error is None:
+            writes = all_writes(task) or [(NO_WRITES, None)]
+        elif isinstance(error, GraphBubbleUp):
+            if not (isinstance(error, GraphInterrupt) and error.args[0]):
+                return
+            writes = [(INTERRUPT, error.args[0])]
+        elif task.handler:
+            writes = [*all_writes(task), (ERROR, error), (ERROR_SOURCE_NODE, task.node.name)]
+        else:
+            writes = [(ERROR, error)]  # with any other write it would count as finished
+        if task.asked and task.answers:
+            writes.append((RESUME, list(task.answers)))
+        if task.index is None and task.failed is None:
+            path = f"~{PULL}, {task.node.label}"
+        else:
+            path = "~" + ", ".join(f"{part:010d}" if isinstance(part, int) else str(part) for part in task.path())
+        self.save_writes(task.known_id or "", writes, path)
+
+    def save_writes(self, task_id: str, writes: list[Write], path: str) -> None:
+        if self.run.channels:
+            writes = self.ledger.storable_writes(writes) or [(NO_WRITES, None)]
+        if self.saves_at_exit:
+            self.held_writes.append((writes, task_id, path))
+        else:
+            self.writer.put_writes(self.config, writes, task_id, path)
+
+    def save_step(self, tasks: list[Task]) -> None:
+        self.ledger.record(tasks)
+        self.has_answer = self.answer_went_below = False
+        self._take_checkpoint("loop")
+        if self.writer.error is not None:
+            raise self.writer.error
+
+    def _take_checkpoint(self, source: str) -> None:
+        checkpoint = self.ledger.checkpoint()
+        self.metadata = {"source": source, "step": self.run.step, "parents": self.parents}
+        self.pending = _NO_PENDING
+        if self.ledger.deltas:
+            self.ledger.deltas.count(self.metadata)
+        if self.saves_at_exit:
+            self.unstored, self.held_writes = checkpoint, []
+        else:
+            self._store(checkpoint)
+
+    def _store(self, checkpoint: dict[str, Any]) -> None:
+        if deltas := self.ledger.deltas:
+            replayed = deltas.snapshot(checkpoint, self.metadata)
+            if replayed and self.saves_at_exit:
+                self._store_skipped_writes(replayed, checkpoint["id"])
+        self._put(checkpoint, self.metadata, self.ledger.take_new_versions())
+
+    def _put(self, checkpoint: dict[str, Any], metadata: dict[str, Any], new_versions: dict[str, Any]) -> None:
+        config = self.config
+        self.writer.put(config, checkpoint, metadata, new_versions)
+        self.parent_config = config if config[CONF].get("checkpoint_id") else None
+        self.config = {**config, CONF: {**config[CONF], "checkpoint_id": checkpoint["id"]}}
+
+    def _store_skipped_writes(self, writes: list[Write], task_id: str) -> None:
+        """The delta writes of steps that were never stored go against the last checkpoint that was, as one task."""
+        if self.blank_id:
+            empty: dict[str, Any] = {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
+            self._put({"v": 4, "id": self.blank_id, "ts": timestamp(), **empty}, {"step": -2}, {})
+        self.writer.put_writes(self.config, writes, task_id, "")
+
+    async def close(self, error: BaseException | None) -> None:
+        if self.is_open:
+            if error is None and self.shows_checkpoints:
+                layer("durable.snapshots").show_checkpoint(self, [])
+            if self.answer_went_below:
+                # The subgraph has saved it. Left here, it would also answer the next question.
+                self.save_writes(NULL_TASK_ID, [(RESUME, None)], "")
+            # A subgraph that ran to its end under a task's id is never read again.
+            if self.saves_at_exit and (error or NS_END not in self.ledger.namespace):
+                if self.unstored:
+                    self._store(self.unstored)
+                for held in self.held_writes:
+                    self.writer.put_writes(self.config, *held)
+        await self.writer.wait()
