@@ -193,6 +193,18 @@ class CompiledStateGraph(Pregel):
         name = name or self.name
         return name if not suffix else name + suffix.title() if name[0].isupper() else f"{name}_{suffix.lower()}"
 
+    def validate(self) -> Self:
+        """Only a valid graph has a wiring."""
+        return self
+
+    @property
+    def stream_channels_asis(self) -> str | list[str]:
+        return self.stream_channels
+
+    @property
+    def stream_channels_list(self) -> list[str]:
+        return [self.stream_channels] if isinstance(self.stream_channels, str) else self.stream_channels
+
     def copy(self, update: dict[str, Any] | None = None) -> Self:
         if unknown := [name for name in update or () if name not in vars(self)]:
             raise TypeError(f"A compiled graph has no attribute {unknown[0]!r} for copy() to set")
