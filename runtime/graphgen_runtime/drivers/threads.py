@@ -10,9 +10,9 @@ from __future__ import annotations
 import os
 import threading
 import time
+from _queue import Empty, SimpleQueue  # `queue` would bring `heapq` into every cold start
 from collections import deque
 from collections.abc import Callable, Iterable
-from queue import Empty, SimpleQueue
 from typing import Any, Generic, Self, TypeVar
 
 T = TypeVar("T")
