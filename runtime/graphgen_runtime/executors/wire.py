@@ -62,7 +62,7 @@ def _pickler(by_value: bool) -> Any:
 def _new_error(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
     """pickle would call `kind(*args)`, which fails or garbles the message if `__init__` takes other arguments."""
     built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins")
-    error = built_in.__new__(kind, *args)  # type: ignore[call-overload]
+    error = built_in.__new__(kind, *args)
     built_in.__init__(error, *args)  # type: ignore[misc]
     return error
 

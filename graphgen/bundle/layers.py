@@ -1,0 +1,55 @@
+"""The runtime's optional layers. A module that no layer claims is in the core, which every bundle has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Layer:
+    feature: str  # as an error names it
+    modules: str  # patterns; each also claims what is below it
+    words: str = ""  # a program with one of these in its code can reach the layer without importing it
+    needs: str = ""  # the layers that it loads from inside its functions
+
+    def claims(self, module: str) -> bool:
+        return any(fnmatchcase(f"{module}.", f"{pattern}.*") for pattern in self.modules.split())
+
+
+# A module belongs to the first layer that claims it.
+LAYERS = {
+    "sqlite": Layer("The SQLite saver or cache", "*.sqlite", needs="durable"),
+    "cache": Layer("The node cache", "cache durable.caching", "cache_policy clear_cache aclear_cache", "policies"),
+    "durable": Layer(
+        "Saving, pausing or reading a thread's state",
+        "durable checkpoint.[!i]* values.snapshots",
+        "checkpointer interrupt Interrupt NodeInterrupt __pregel_checkpointer",
+        "subgraphs channels",
+    ),
+    "store": Layer("The store", "store"),
+    "channels": Layer("A channel class or a managed value", "channels managed engine.channel_set"),
+    "policies": Layer(
+        "A retry, timeout or cache policy", "values.retry values.policies engine.timeouts", "timeout step_timeout"
+    ),
+    "builder": Layer("StateGraph", "graph.state"),
+    "subgraphs": Layer("Looking for subgraphs", "engine.subgraphs", "get_subgraphs aget_subgraphs"),
+    "drawing": Layer("get_graph()", "drawing", "get_graph aget_graph", "subgraphs"),
+    "executors": Layer("Running nodes on an Executor", "executors", "graphgen_executors"),
+    "langchain": Layer(
+        "LangChain's messages, callbacks and Runnable methods",
+        "bridge graph.message graph.ui stream callbacks _internal utils pregel._tools",
+        "langchain_core messages stream_events astream_events transformers",
+        "subgraphs",
+    ),
+    "compat": Layer(
+        "This rarely used part of LangGraph's API",
+        "aliases compat func unsupported version pregel.* values.annotations",
+    ),
+}
+
+
+def layer_of(module: str) -> str | None:
+    return next((name for name, layer in LAYERS.items() if layer.claims(module)), None)
