@@ -1,6 +1,7 @@
 """Type variables that programs and libraries use in annotations."""
 
-from typing import TypeVar
+import sys
+from typing import Any, TypeVar
 
 StateT = TypeVar("StateT")
 StateT_co = TypeVar("StateT_co", covariant=True)
@@ -11,3 +12,18 @@ InputT = TypeVar("InputT")
 OutputT = TypeVar("OutputT")
 NodeInputT = TypeVar("NodeInputT")
 NodeInputT_contra = TypeVar("NodeInputT_contra", contravariant=True)
+
+
+def _give_default(name: str, default: Any) -> None:
+    """Libraries list these after variables that have a default, and leave them out of subscripts."""
+    variable = globals()[name]
+    if sys.version_info >= (3, 13):
+        globals()[name] = TypeVar(name, contravariant=variable.__contravariant__, default=default)
+    else:  # what typing_extensions reads, without the cost of importing it
+        variable.__default__, variable.has_default = default, lambda: True
+
+
+_give_default("ContextT", None)
+_give_default("ContextT_contra", None)
+_give_default("InputT", StateT)
+_give_default("OutputT", StateT)
