@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
-from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.checkpoint.serde.jsonplus import Allowlist, JsonPlusSerializer, with_wider_serde
 
 ValueT = TypeVar("ValueT")
 Namespace = tuple[str, ...]
@@ -17,6 +17,10 @@ class BaseCache(ABC, Generic[ValueT]):
 
     def __init__(self, *, serde: SerializerProtocol | None = None) -> None:
         self.serde = serde or self.serde
+
+    def with_allowlist(self, extra_allowlist: Allowlist) -> Self:
+        """A cache on the same storage whose serializer also rebuilds these classes."""
+        return with_wider_serde(self, extra_allowlist)
 
     @abstractmethod
     def get(self, keys: Sequence[FullKey]) -> dict[FullKey, ValueT]:

@@ -14,7 +14,8 @@ def to_entry(serde: Any, value: Any, ttl: float | None) -> Entry:
 
 
 def has_expired(entry: Entry) -> bool:
-    return entry[2] is not None and time.time() >= entry[2]
+    """An entry whose time of expiry is damaged counts as expired."""
+    return entry[2] is not None and not (isinstance(entry[2], (int, float)) and time.time() < entry[2])
 
 
 def from_entry(serde: Any, entry: Entry, namespace: tuple[str, ...]) -> Any:

@@ -23,7 +23,7 @@ class SqliteCache(BaseCache[ValueT]):
         super().__init__(serde=serde)
         self._lock = RLock()
         self._conn = sqlite3.connect(path, check_same_thread=False)
-        finalize(self, self._conn.close)
+        finalize(self._lock, self._conn.close)  # copies of this cache share both
         self._conn.executescript(_SCHEMA)
 
     def get(self, keys: Sequence[FullKey]) -> dict[FullKey, ValueT]:

@@ -4,12 +4,12 @@ This is apart from `base`, which LangGraph's own module replaces in a program th
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
-from graphgen_runtime.checkpoint.serde.format import StoredDataError
+from graphgen_runtime.checkpoint.serde.format import StoredDataError, naming
 from graphgen_runtime.checkpoint.serde.types import ERROR, INTERRUPT, RESUME, SCHEDULED
 
 Config = Mapping[str, Any]
@@ -25,6 +25,7 @@ EXCLUDED_METADATA_KEYS = {
     *("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"),
     *("langgraph_step", "langgraph_node", "langgraph_triggers", "langgraph_path", "langgraph_checkpoint_ns"),
 }
+_PARTS = {"v": int, "ts": str, "channel_values": dict, "channel_versions": dict, "versions_seen": dict}.items()
 _version_suffixes = count(10**15 + int.from_bytes(os.urandom(6)))
 
 
@@ -144,17 +145,33 @@ def config_of(thread_id: Any, namespace: str, checkpoint_id: str | None) -> Any:
 
 
 def record_name(thread_id: Any, namespace: str, checkpoint_id: str) -> str:
-    return f"checkpoint {checkpoint_id} of thread {thread_id!r}" + (f" (namespace {namespace!r})" if namespace else "")
+    checkpoint = f"checkpoint {checkpoint_id}" if checkpoint_id else "a checkpoint"
+    return f"{checkpoint} of thread {thread_id!r}" + (f" (namespace {namespace!r})" if namespace else "")
 
 
-def checked(checkpoint: Any, *parts: str) -> Any:
-    """A loaded checkpoint, if it has an id and each of `parts` is a dict."""
-    if not isinstance(checkpoint, dict) or "id" not in checkpoint:
-        raise StoredDataError("it is not a checkpoint")
-    for part in parts:
-        if not isinstance(checkpoint.get(part), dict):
-            raise StoredDataError(f"its {part} are missing or damaged")
+def checked(checkpoint: Any, checkpoint_id: str) -> Any:
+    """A loaded record, if it is the checkpoint that was asked for."""
+    if not isinstance(checkpoint, dict) or str(checkpoint.get("id")) != str(checkpoint_id):
+        raise StoredDataError("it is not a checkpoint, or not the one that its row names")
     return checkpoint
+
+
+def ensure_whole(saved: CheckpointTuple) -> None:
+    """Refuse a checkpoint, from any saver, that lacks what a run reads. Savers themselves keep any dict with an id."""
+    checkpoint: Any = saved.checkpoint
+    try:
+        for part, kind in _PARTS:
+            if not isinstance(checkpoint.get(part), kind):
+                raise StoredDataError(f"its {part!r} is missing or damaged")
+        versions = [*checkpoint["channel_versions"].values()]
+        for seen in checkpoint["versions_seen"].values():
+            versions += seen.values() if isinstance(seen, dict) else [None]
+        if not (kinds := set(map(type, versions))) <= {str} and not kinds <= {int, float}:
+            raise StoredDataError("its channel versions are damaged")
+    except StoredDataError as error:
+        conf = saved.config["configurable"]
+        name = record_name(conf["thread_id"], conf.get("checkpoint_ns", ""), conf.get("checkpoint_id"))
+        raise naming(name, error) from None
 
 
 class DeltaWalk:
@@ -178,6 +195,13 @@ class DeltaWalk:
         for channel in self.wanted & values.keys():
             self._found[channel]["seed"] = values[channel]
             self.wanted.remove(channel)
+
+    def through(self, get_tuple: Callable[[Config], Any], config: Config) -> dict[str, DeltaChannelHistory]:
+        saved = get_tuple(config) if self.wanted else None
+        while saved and saved.parent_config and self.goes_on_to(get_checkpoint_id(saved.parent_config)):
+            if saved := get_tuple(saved.parent_config):
+                self.add(saved.checkpoint["channel_values"], saved.pending_writes or [])
+        return self.result()
 
     def result(self) -> dict[str, DeltaChannelHistory]:
         for history in self._found.values():

@@ -89,7 +89,7 @@ class InMemoryStore(BaseStore):
             if all(_matches(item.value.get(key), wanted) for key, wanted in (op.filter or {}).items())
         )
         if query is None:
-            enough = page.stop if min(op.offset, op.limit) >= 0 else None
+            enough = page.stop if min(op.offset, op.limit) >= 0 and not op.filter else None
             return [(None, item) for item in list(islice(matches, enough))[page]]
         scored: list[tuple[Any, Item]] = []
         unscored: list[tuple[Any, Item]] = []
@@ -106,7 +106,7 @@ class InMemoryStore(BaseStore):
         puts = {(op.namespace, op.key): op for op in ops if isinstance(op, PutOp)}
         texts = defaultdict(list)
         for place, op in puts.items():
-            if op.ttl is not None:
+            if op.ttl is not None and not self.supports_ttl:
                 raise NotImplementedError("Items in InMemoryStore cannot expire. Leave out ttl=, or use another store.")
             if self.index_config and op.value is not None and op.index is not False:
                 from graphgen_runtime.store.base.embed import get_text_at_path

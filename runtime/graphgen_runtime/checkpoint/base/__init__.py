@@ -29,8 +29,7 @@ from graphgen_runtime.checkpoint.records import (  # noqa: F401 (programs import
     writes_sort_key,
 )
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol, maybe_add_typed_methods
-from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
-from graphgen_runtime.checkpoint.serde.reader import warn_once
+from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer, with_wider_serde
 from graphgen_runtime.lazy import lazy_exports
 
 __getattr__ = lazy_exports(
@@ -102,12 +101,7 @@ class BaseCheckpointSaver(Generic[V]):
         self, *, config: Config, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         """What rebuilds each delta channel at the checkpoint that `config` names."""
-        walk = DeltaWalk(channels)
-        saved = self.get_tuple(config) if channels else None
-        while saved and saved.parent_config and walk.goes_on_to(get_checkpoint_id(saved.parent_config)):
-            if saved := self.get_tuple(saved.parent_config):
-                walk.add(saved.checkpoint["channel_values"], saved.pending_writes or [])
-        return walk.result()
+        return DeltaWalk(channels).through(self.get_tuple, config)
 
     async def aget(self, config: Config) -> Checkpoint | None:
         saved = await self.aget_tuple(config)
@@ -160,22 +154,4 @@ class BaseCheckpointSaver(Generic[V]):
 
     def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> Self:
         """A saver on the same storage whose serializer also rebuilds these classes."""
-        return _with_serde(self, _widened(self.serde, extra_allowlist))
-
-
-def _widened(serde: Any, allowlist: Collection[tuple[str, ...]]) -> Any:
-    if hasattr(serde, "with_msgpack_allowlist"):
-        return serde.with_msgpack_allowlist(allowlist)
-    if hasattr(serde, "cipher"):
-        return _with_serde(serde, _widened(serde.serde, allowlist))
-    warn_once(f"{type(serde).__name__} takes no allowlist, so strict msgpack does not limit what it loads")
-    return serde
-
-
-def _with_serde(owner: Any, serde: Any) -> Any:
-    if serde is not owner.serde:
-        from copy import copy
-
-        owner = copy(owner)
-        owner.serde = serde
-    return owner
+        return with_wider_serde(self, extra_allowlist)

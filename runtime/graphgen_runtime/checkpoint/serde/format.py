@@ -14,6 +14,8 @@ EXT_TRANSCRIPT = 8
 # Limits of one stored value. Lists and dicts are held to msgpack's own limit of nesting.
 MAX_BYTES = 256 * 2**20
 MAX_TYPED_DEPTH = 100
+# Typed values up to this depth are read and written by nested calls into msgpack. More could overflow the C stack.
+SHALLOW = 3
 
 
 class StoredDataError(ValueError):
@@ -25,11 +27,14 @@ class UnknownFormatError(StoredDataError, NotImplementedError):
 
 
 def naming(record: str, error: Exception) -> Exception:
-    """An error that says which record failed to load. One from the user's own serializer keeps its class."""
+    """An error that says which record failed to load. One from SQLite or the user's own serializer keeps its class."""
     if isinstance(error, StoredDataError) or type(error) is ValueError:
         kind = type(error) if isinstance(error, StoredDataError) else StoredDataError
         named = kind(f"Cannot load {record}: {error}")
         named.__cause__ = error
         return named
-    error.add_note(f"While loading {record}")
+    if error.args == (str(error),):
+        error.args = (f"Cannot load {record}: {error}",)
+    else:
+        error.add_note(f"While loading {record}")
     return error

@@ -1,6 +1,7 @@
 """The default serializer of savers and caches."""
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any, Literal, Self
 
 from graphgen_runtime.checkpoint.serde.allowlist import strict_msgpack, type_names
@@ -9,7 +10,7 @@ from graphgen_runtime.checkpoint.serde.format import EXT_KEYWORDS, StoredDataErr
 from graphgen_runtime.constants import MISSING
 
 try:
-    from graphgen_runtime.checkpoint.serde.reader import Allowed, rebuild, unpack
+    from graphgen_runtime.checkpoint.serde.reader import Allowed, rebuild, unpack, warn_once
     from graphgen_runtime.checkpoint.serde.writer import pack, within_limit
 except ModuleNotFoundError as missing:
     if missing.name == "msgpack":
@@ -45,8 +46,6 @@ class JsonPlusSerializer(SerializerProtocol):
         extra = type_names(extra_allowlist)
         if self._allowed is None or extra <= self._allowed:
             return self
-        from copy import copy
-
         wider = copy(self)
         wider._allowed = self._allowed | extra
         return wider
@@ -86,9 +85,7 @@ class JsonPlusSerializer(SerializerProtocol):
         if tag == "json":
             return self._load_json(payload)
         if tag == "pickle" and self.pickle_fallback:
-            import pickle
-
-            return pickle.loads(payload)
+            return _unpickle(payload)
         if tag == "pickle":
             raise UnknownFormatError("it is a pickle. If you trust it, use JsonPlusSerializer(pickle_fallback=True).")
         hint = " It looks encrypted: use an EncryptedSerializer." if "+" in str(tag) else ""
@@ -111,6 +108,30 @@ class JsonPlusSerializer(SerializerProtocol):
                     value = rebuild(EXT_KEYWORDS, module, name, fields, allowed)
                     return record if value is fields else value
         return record
+
+
+def with_wider_serde(owner: Any, allowlist: Allowlist) -> Any:
+    """A saver, cache or encrypting serializer like `owner`, whose `serde` also rebuilds these classes."""
+    serde = owner.serde
+    if hasattr(serde, "with_msgpack_allowlist"):
+        serde = serde.with_msgpack_allowlist(allowlist)
+    elif hasattr(serde, "cipher") and hasattr(serde, "serde"):
+        serde = with_wider_serde(serde, allowlist)
+    else:
+        warn_once(f"{type(serde).__name__} takes no allowlist, so strict msgpack does not limit what it loads")
+    if serde is not owner.serde:
+        owner = copy(owner)
+        owner.serde = serde
+    return owner
+
+
+def _unpickle(payload: bytes) -> Any:
+    import pickle
+
+    try:
+        return pickle.loads(payload)
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise StoredDataError(f"its pickle is damaged or cut off ({error})") from error
 
 
 def _allowed(entries: Allowlist | Literal[True] | None) -> Allowed:

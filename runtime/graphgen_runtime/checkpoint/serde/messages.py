@@ -11,19 +11,21 @@ _USAGE_KEYS = ("input_tokens", "output_tokens", "total_tokens", "input_token_det
 
 
 def is_settled(fields: dict[str, Any]) -> bool:
-    """Whether pydantic would keep these fields as they are, both in validating a message and in dumping it."""
-    get = fields.get
-    if type(get("content")) is not str or type(get("id")) is not str or type(get("tool_call_id", "")) is not str:
+    """Whether pydantic would keep all of a message's fields as they are, both in validating it and in dumping it."""
+    content = fields["content"]
+    if type(content) is not str and not (type(content) is list and {str, dict}.issuperset(map(type, content))):
+        return False
+    if type(fields["id"]) is not str:
         return False
     if "tool_calls" not in fields:
-        return True
+        return "tool_call_id" not in fields or type(fields["tool_call_id"]) is str
     if calls := fields["tool_calls"]:
-        if not all(map(_is_settled_call, calls)):
+        if type(calls) is not list or not all(map(_is_settled_call, calls)):
             return False
-    elif "tool_calls" in (get("additional_kwargs") or ()):
+    elif fields["additional_kwargs"] and "tool_calls" in fields["additional_kwargs"]:
         return False
-    usage = get("usage_metadata")
-    return not get("invalid_tool_calls") and (usage is None or _is_settled_usage(usage))
+    usage = fields["usage_metadata"]
+    return not fields["invalid_tool_calls"] and (usage is None or _is_settled_usage(usage))
 
 
 def _is_settled_call(call: Any) -> bool:
@@ -50,8 +52,8 @@ def message_builder(cls: Any) -> Any:
         next(vars(base)[slot] for base in cls.__mro__ if slot in vars(base)).__set__ for slot in slots
     )
 
-    def build(fields: dict[str, Any]) -> Any:
-        if list(fields) != names or not is_settled(fields):
+    def build(fields: Any) -> Any:
+        if type(fields) is not dict or [*fields] != names or not is_settled(fields):
             return None
         message = new(cls)
         set_dict(message, fields)

@@ -1,11 +1,12 @@
 """msgpack to values, under the loading rules of docs/stored-format.md."""
 
+import re
 from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from msgpack import Timestamp, unpackb
+from msgpack import OutOfData, Timestamp, Unpacker, unpackb
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import (
@@ -15,15 +16,13 @@ from graphgen_runtime.checkpoint.serde.allowlist import (
     loaded_data_class,
     value_type,
 )
-from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH, StoredDataError
+from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH, SHALLOW, StoredDataError
 from graphgen_runtime.checkpoint.serde.messages import EVERYDAY_MESSAGES, message_builder
 from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
 
 # None allows every data class that the program has imported.
 Allowed = frozenset[TypeName] | None
 
-# Each call of msgpack's C reader takes 40 KB of the stack, so deeper payloads use its Python reader.
-_DEEPEST_NATIVE = 4
 # msgpack decodes extension -1 without asking. These byte pairs are all the ways in which one can begin.
 _TIMESTAMP_MARKS = (b"\xd6\xff", b"\xd7\xff", b"\x04\xff", b"\x08\xff", b"\x0c\xff")
 _message_builders: dict[TypeName, Callable[[Any], Any]] = {}
@@ -41,7 +40,7 @@ def unpack(data: bytes, allowed: Allowed) -> Any:
         return _Reader(allowed, careful=True).payload(data)
     except StoredDataError:
         raise
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError, OutOfData) as error:
         raise StoredDataError(f"its bytes are damaged, cut off or nested too deeply ({error!r})") from error
 
 
@@ -52,32 +51,38 @@ class _Reader:
         self.allowed, self.careful, self.depth = allowed, careful, 0
 
     def payload(self, data: bytes) -> Any:
-        read, depth = unpackb, self.depth
-        if depth > _DEEPEST_NATIVE:
-            if depth > MAX_TYPED_DEPTH:
-                raise StoredDataError(f"it nests more than {MAX_TYPED_DEPTH} objects deep")
-            from msgpack.fallback import unpackb as read
+        depth = self.depth
         self.depth = depth + 1
-        if self.careful:
-            value = read(data, ext_hook=self.typed, strict_map_key=False, list_hook=_list, object_pairs_hook=_dict)
-            _list([value])
+        if depth <= SHALLOW and not self.careful:
+            value = unpackb(data, ext_hook=self.typed, strict_map_key=False)
+        elif depth <= MAX_TYPED_DEPTH:
+            value = self._from_heap(data)
         else:
-            value = read(data, ext_hook=self.typed, strict_map_key=False)
+            raise StoredDataError(f"it nests more than {MAX_TYPED_DEPTH} objects deep")
         self.depth = depth
+        return value
+
+    def _from_heap(self, data: bytes) -> Any:
+        """Each call of `unpackb` takes 40 KB of the C stack. An Unpacker keeps that state on the heap."""
+        hooks: dict[str, Any] = {"list_hook": _list, "object_pairs_hook": _dict} if self.careful else {}
+        unpacker = Unpacker(ext_hook=self.typed, strict_map_key=False, max_buffer_size=len(data) or 1, **hooks)
+        unpacker.feed(data)
+        (value,) = _list([unpacker.unpack()])
+        if unpacker.tell() != len(data):
+            raise StoredDataError("it has bytes left over after its value")
         return value
 
     def typed(self, code: int, data: bytes) -> Any:
         if not ext.EXT_ONE_ARGUMENT <= code <= ext.EXT_PYDANTIC_V2:
             return self._unnamed(code, data)
-        match self.payload(data):
-            case [str() as module, str() as name, fields, *last]:
-                pass
-            case _:
-                raise StoredDataError("a typed value does not have the form [module, name, data]")
-        if code == ext.EXT_PYDANTIC_V2 and (build := _message_builders.get((module, name))) and type(fields) is dict:
+        parts = self.payload(data)
+        if type(parts) is not list or len(parts) < 3 or type(parts[0]) is not str or type(parts[1]) is not str:
+            raise StoredDataError("a typed value does not have the form [module, name, data]")
+        module, name, fields = parts[0], parts[1], parts[2]
+        if code == ext.EXT_PYDANTIC_V2 and (build := _message_builders.get((module, name))):
             if (message := build(fields)) is not None:
                 return message
-        if code == ext.EXT_METHOD and (module, name, *last) != ("datetime", "datetime", "fromisoformat"):
+        if code == ext.EXT_METHOD and (module, name, *parts[3:]) != ("datetime", "datetime", "fromisoformat"):
             return _left_plain(module, name, fields, "loading it would call a method that the stored data names")
         return rebuild(code, module, name, fields, self.allowed)
 
@@ -86,6 +91,8 @@ class _Reader:
             return _DeltaSnapshot(self.payload(data))
         if code == ext.EXT_NUMPY_ARRAY:
             dtype, shape, order, buffer = self.payload(data)
+            if type(dtype) is not str or not re.fullmatch(r"[<>|][a-zA-Z]\d+(\[\w+\])?", dtype):
+                raise StoredDataError(f"a stored numpy array has the unknown dtype {dtype!r}")
             if (frombuffer := import_class("numpy", "frombuffer")) is None:
                 raise StoredDataError("it holds a numpy array, and numpy is not installed (pip install numpy)")
             return frombuffer(buffer, dtype=dtype).reshape(shape, order=order)

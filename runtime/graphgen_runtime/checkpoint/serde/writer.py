@@ -1,6 +1,6 @@
 """Values to msgpack, in the bytes that LangGraph writes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import lru_cache, partial
 from operator import attrgetter, methodcaller
@@ -10,7 +10,7 @@ from msgpack import ExtType, Packer, unpackb
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import VALUE_TYPES
-from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH
+from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH, SHALLOW
 from graphgen_runtime.checkpoint.serde.messages import EVERYDAY_MESSAGES, is_settled
 from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
 
@@ -59,16 +59,37 @@ class Writer:
         return self.pack(unpackb(data, strict_map_key=False, object_pairs_hook=rekey))
 
 
+class DeepWriter(Writer):
+    """Packs in two passes, with the typed parts in between, so that no packer runs inside another."""
+
+    __slots__ = ("parts", "packed_parts")
+
+    def pack_in_turns(self, value: Any) -> bytes:
+        self.parts: list[tuple[int, Any, Any]] = []
+        self.packed_parts: Iterator[ExtType] | None = None
+        data = self.pack(value)
+        self.packed_parts = iter([Writer.typed(self, *part) for part in self.parts])
+        return self.pack(value) if self.parts else data
+
+    def typed(self, code: int, payload: Any, value: Any) -> Any:
+        return self.parts.append((code, payload, value)) if self.packed_parts is None else next(self.packed_parts)
+
+
 _idle: list[Writer] = []
 
 
 def pack(value: Any, depth: int = 0) -> bytes:
+    if depth > SHALLOW:
+        deep = DeepWriter()
+        deep.depth = depth
+        return within_limit(deep.with_plain_keys(deep.pack_in_turns([value])[1:]))
     try:
         writer = _idle.pop()
     except IndexError:
         writer = Writer()
     writer.depth = depth
-    data: bytes = writer.pack(value)
+    # msgpack writes one more level of nesting than it reads. The list around the value uses that level up.
+    data: bytes = writer.pack([value])[1:]
     if writer.possible_keys:
         data = writer.with_plain_keys(data)
     if len(data) < _LARGEST_BUFFER_KEPT:
@@ -199,9 +220,9 @@ def _message_encoder(cls: type) -> Encoder:
     def encode(writer: Writer, message: Any) -> Any:
         fields = message.__dict__
         try:
-            if not message.__pydantic_extra__ and is_settled(fields):
-                return _new_ext((code, writer.pack_plain([module, name, fields, "model_validate_json"])))
-        except (TypeError, ValueError, OverflowError):
+            if not message.__pydantic_extra__ and is_settled(fields) and writer.depth < MAX_TYPED_DEPTH:
+                return _new_ext((code, writer.pack_plain([[module, name, fields, "model_validate_json"]])[1:]))
+        except (TypeError, ValueError, OverflowError, KeyError):
             pass  # it holds more than plain data
         return dumped(writer, message)
 

@@ -4,10 +4,11 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
-from graphgen_runtime.checkpoint.records import Config, Filter, Writes, next_text_version
+from graphgen_runtime.checkpoint.records import Config, DeltaWalk, Filter, Writes, next_text_version
 from graphgen_runtime.checkpoint.sqlite import tables
 from graphgen_runtime.checkpoint.sqlite.worker import AsyncConnection, run_on
 
@@ -15,6 +16,7 @@ from graphgen_runtime.checkpoint.sqlite.worker import AsyncConnection, run_on
 class AsyncSqliteSaver(BaseCheckpointSaver[str]):
     """Takes an aiosqlite connection, or opens its own in `from_conn_string`. Its sync methods serve other threads."""
 
+    jsonplus_serde = BaseCheckpointSaver.serde
     _has_task_path = True
 
     def __init__(self, conn: Any, *, serde: SerializerProtocol | None = None) -> None:
@@ -74,6 +76,9 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self._run(tables.commit, tables.to_delete(thread_id))
+
+    async def aget_delta_channel_history(self, *, config: Config, channels: Sequence[str]) -> Mapping[str, Any]:
+        return await self._run(lambda conn: DeltaWalk(channels).through(partial(self._load, conn), config))
 
     def _wait(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if asyncio._get_running_loop() is self.loop:

@@ -38,8 +38,11 @@ CREATE TABLE IF NOT EXISTS writes (
     PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
 );
 """
+# `sqlite3` opens a transaction before a statement that begins with INSERT. One statement is atomic by itself, and a
+# third faster without BEGIN and COMMIT, so these begin with an unused WITH.
+_INSERT = "WITH unused AS (SELECT 1) INSERT"
 _PUT = (
-    "INSERT OR REPLACE INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, "
+    f"{_INSERT} OR REPLACE INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, "
     "checkpoint, metadata) VALUES (?, ?, ?, ?, ?, ?, ?)"
 )
 _CHECKPOINTS = (
@@ -74,10 +77,18 @@ def create(conn: Connection) -> bool:
 
 
 def commit(conn: Connection, statements: list[Statement]) -> None:
-    """Run all of the statements or none."""
-    with conn:
-        for sql, parameters in statements:
-            conn.execute(sql, parameters)
+    """Run all of the statements or none, whatever the connection's own transaction settings are."""
+    is_own = not conn.in_transaction
+    if is_own and len(statements) == 1:
+        conn.execute(*statements[0])
+        return
+    with conn:  # ends a transaction that the program left open
+        try:
+            for sql, parameters in [("BEGIN", ()), *statements, ("COMMIT", ())] if is_own else statements:
+                conn.execute(sql, parameters)
+        finally:
+            if is_own and conn.in_transaction:
+                conn.execute("ROLLBACK")
 
 
 def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata: Any) -> tuple[list[Statement], Any]:
@@ -107,11 +118,10 @@ def to_put_writes(serde: SerializerProtocol, config: Config, writes: Writes, tas
 
 @cache
 def _insert_writes(replaces: bool, count: int) -> str:
+    rows = ", ".join(["(?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?)"] * count)
     return (
-        f"INSERT OR {'REPLACE' if replaces else 'IGNORE'} INTO writes (thread_id, checkpoint_ns, checkpoint_id, "
-        "task_id, task_path, idx, channel, type, value) VALUES (?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?)"
-        + ", (?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?)"
-        * (count - 1)
+        f"{_INSERT} OR {'REPLACE' if replaces else 'IGNORE'} INTO writes (thread_id, checkpoint_ns, checkpoint_id, "
+        f"task_id, task_path, idx, channel, type, value) VALUES {rows}"
     )
 
 
@@ -122,17 +132,17 @@ def to_delete(thread_id: str) -> list[Statement]:
 def load(conn: Connection, serde: SerializerProtocol, has_task_path: bool, config: Config) -> CheckpointTuple | None:
     conf = config["configurable"]
     thread_id, namespace, wanted = str(conf["thread_id"]), conf.get("checkpoint_ns", ""), conf.get("checkpoint_id")
-    query = (_ONE, (thread_id, namespace, str(wanted))) if wanted else (_LATEST, (thread_id, namespace))
-    if not (rows := conn.execute(*query).fetchall()):
-        return None
-    checkpoint_id, parent_id, tag, data, metadata = rows[0]
-    key = thread_id, namespace, checkpoint_id
-    order = " ORDER BY task_path, task_id, idx" if has_task_path else " ORDER BY task_id, idx"
-    writes = conn.execute(_WRITES + order, key).fetchall()
+    key = thread_id, namespace, str(wanted or "")
     try:
+        if not (rows := (conn.execute(_ONE, key) if wanted else conn.execute(_LATEST, key[:2])).fetchall()):
+            return None
+        checkpoint_id, parent_id, tag, data, metadata = rows[0]
+        key = thread_id, namespace, checkpoint_id
+        order = " ORDER BY task_path, task_id, idx" if has_task_path else " ORDER BY task_id, idx"
+        writes = conn.execute(_WRITES + order, key).fetchall()
         return CheckpointTuple(
             config if wanted else config_of(*key),
-            checked(serde.loads_typed((tag, data)), "channel_values", "channel_versions", "versions_seen"),
+            checked(serde.loads_typed((tag, data)), checkpoint_id),
             _load_metadata(metadata),
             config_of(thread_id, namespace, parent_id),
             [(task_id, channel, serde.loads_typed((tag, data))) for task_id, channel, tag, data in writes],
