@@ -25,7 +25,7 @@ LAYERS = {
     "cache": Layer("The node cache", "cache durable.caching", "cache_policy clear_cache aclear_cache", "policies"),
     "durable": Layer(
         "Saving, pausing or reading a thread's state",
-        "durable checkpoint.[!i]* values.snapshots",
+        "durable checkpoint values.snapshots",
         "checkpointer interrupt Interrupt NodeInterrupt __pregel_checkpointer",
         "subgraphs channels",
     ),
@@ -39,9 +39,10 @@ LAYERS = {
     "drawing": Layer("get_graph()", "drawing", "get_graph aget_graph", "subgraphs"),
     "executors": Layer("Running nodes on an Executor", "executors", "graphgen_executors"),
     "langchain": Layer(
-        "LangChain's messages, callbacks and Runnable methods",
+        "Working with LangChain",
         "bridge graph.message graph.ui stream callbacks _internal utils pregel._tools",
-        "langchain_core messages stream_events astream_events transformers",
+        "langchain_core stream_events astream_events astream_log as_tool with_retry with_fallbacks with_listeners "
+        "get_input_jsonschema get_output_jsonschema get_context_jsonschema",
         "subgraphs",
     ),
     "compat": Layer(
@@ -51,5 +52,11 @@ LAYERS = {
 }
 
 
+# Any graph may load these, though they sit in a layer's package.
+_CORE = frozenset(("checkpoint", "checkpoint.ids", "bridge", "bridge.runnable", "bridge.tracing"))
+
+
 def layer_of(module: str) -> str | None:
+    if module in _CORE:
+        return None
     return next((name for name, layer in LAYERS.items() if layer.claims(module)), None)

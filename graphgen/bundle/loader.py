@@ -33,7 +33,7 @@ class LeftOutError(ImportError):
 def install(*, packed: bool, vendored: bool, left_out: dict[str, tuple[str, str]]) -> None:
     """`left_out` gives, for each absent layer, its feature and the paths of its modules."""
     for layer, (feature, paths) in left_out.items():
-        message = f"{feature} is not in this bundle. Run graphgen bundle again, adding: --with {layer}"
+        message = f"{feature} needs a layer that this bundle leaves out. Run graphgen bundle again with: --with {layer}"
         _left_out.update(dict.fromkeys(paths.split(), message))
     if vendored:  # last, so that an installed msgpack, which has a C extension, is preferred
         sys.path.append(os.path.join(os.path.dirname(_TOP), VENDOR))

@@ -60,7 +60,8 @@ def select(build: Build, added: Iterable[str]) -> Selection:
     imported = {module for dotted in imports for module in modules_behind(dotted)}
     wanted = {*added, *filter(None, map(layer_of, imported))}
     wanted |= {name for name, layer in LAYERS.items() if not words.isdisjoint(layer.words.split())}
-    if "langchain_core" in build.trace.libraries:
+    streams_messages = "stream_mode" in words and not words.isdisjoint(("messages", "tools"))
+    if streams_messages or "langchain_core" in build.trace.libraries:
         wanted.add("langchain")
     if any(key.kind in ("channel", "managed") for plan in build.plans for key in plan.keys):
         wanted.add("channels")

@@ -29,7 +29,7 @@ class Call:
         self.packed: bytes | None = None
         self.refusal: ExecutorError | None = None
         self.offering = session_with_answer(task)
-        self.offered = self.offering.answer if self.offering else None
+        self.offered = next(iter(self.offering.answers), None) if self.offering else None
         self.__name__ = task.node.label  # Dask names its tasks after this
 
     def __call__(self) -> Any:
