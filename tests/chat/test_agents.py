@@ -15,6 +15,8 @@ graphgen.compat.install()
 {RUN}
 assert "langgraph.pregel._loop" not in sys.modules
 """
+# It projects the summary, which is a human message, as a model's reply.
+WRONG_IN_1_2_9 = {"summary projections"}
 
 
 def report(python, code):
@@ -28,5 +30,5 @@ def test_prebuilt_agents(oracle):
     python = sys.executable if oracle == "1.2.9" else second_oracle()
     expected, found = report(python, RUN), report(python, ON_GRAPHGEN)
     assert len(expected) == 42
-    for scenario in expected:
+    for scenario in expected.keys() - (WRONG_IN_1_2_9 if oracle == "1.2.9" else set()):
         assert found[scenario] == expected[scenario], scenario

@@ -152,6 +152,25 @@ def test_message_stream(subgraphs, version):
     assert len(on_both(scenario)[0]) > 8
 
 
+def test_the_messages_of_a_child_graph_have_its_namespace():
+    """As in LangGraph 1.3.6. Version 1.2.9 drops the returned message, and gives the pushed one its task's namespace."""
+
+    def speak(state):
+        OURS.push_message(AIMessage("pushed", id="1"))
+        return {"messages": AIMessage("returned")}
+
+    def line(name, action):
+        return OURS.StateGraph(OURS.MessagesState).add_node(name, action).add_edge(START, name).compile()
+
+    def relay(state):
+        heard = [message.content for message, _ in line("speak", speak).stream(state, stream_mode="messages")]
+        return {"messages": AIMessage(" ".join(heard))}
+
+    parts = line("relay", relay).stream({"messages": "hi"}, stream_mode="messages", subgraphs=True)
+    found = [(len(ns), message.content) for ns, (message, _) in parts]
+    assert found == [(1, "pushed"), (1, "returned"), (0, "pushed returned")]
+
+
 def test_tokens_arrive_while_the_node_still_runs():
     from threading import Event
 

@@ -7,6 +7,7 @@ import itertools
 import json
 import re
 import threading
+from collections.abc import Mapping
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
@@ -66,7 +67,7 @@ def plain(value):
         return plain({type(value).__name__: {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}})
     if isinstance(value, BaseException):
         return type(value).__name__
-    if hasattr(value, "items"):
+    if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]

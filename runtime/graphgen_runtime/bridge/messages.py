@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid4
 
@@ -33,11 +34,11 @@ class StreamHandler(BaseCallbackHandler):
         self.subgraphs = subgraphs
         self.own_ns = own_ns
 
-    def namespace(self, metadata: dict[str, Any] | None, tags: list[str] | None) -> Namespace | None:
-        """The namespace of the graph that a model or tool runs in, unless the stream leaves it out."""
+    def namespace(self, metadata: dict[str, Any] | None, tags: list[str] | None = None) -> Namespace | None:
+        """The namespace of the graph that a node, model or tool runs in, unless the stream leaves it out."""
         if not metadata or TAG_NOSTREAM in (tags or ()):
             return None
-        ns = _graph_namespace(metadata)
+        ns = tuple(metadata.get("langgraph_checkpoint_ns", "").split(NS_SEP)[:-1])
         return ns if self.subgraphs or not ns or ns == self.own_ns else None
 
     # A model streams under `invoke` only if a handler has these two methods.
@@ -85,11 +86,11 @@ class MessagesHandler(StreamHandler):
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **run: Any) -> None:
         metadata = run.get("metadata")
-        if metadata and run.get("name") == metadata.get("langgraph_node") and TAG_HIDDEN not in (run.get("tags") or ()):
-            ns = _graph_namespace(metadata)
-            if self.subgraphs or not ns:
-                self.sources[run_id] = ns, metadata
-                self.seen.update(message.id for message in _messages(_fields(inputs)) if message.id is not None)
+        is_node = metadata and run.get("name") == metadata.get("langgraph_node")
+        if is_node and TAG_HIDDEN not in (run.get("tags") or ()) and (ns := self.namespace(metadata)) is not None:
+            self.sources[run_id] = ns, run["metadata"]
+            self.seen.update(map(attrgetter("id"), _messages(_fields(inputs))))
+            self.seen.discard(None)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **run: Any) -> None:
         if source := self.sources.pop(run_id, None):
@@ -126,12 +127,8 @@ def stream_handlers(run: Run, manager: Any) -> list[Any]:
 def stream_pushed(message: BaseMessage, config: Any) -> None:
     callbacks, metadata = config.get("callbacks"), config["metadata"]
     for handler in getattr(callbacks, "handlers", callbacks) or ():
-        if isinstance(handler, MessagesHandler):
-            return handler.show((tuple(metadata["langgraph_checkpoint_ns"].split(NS_SEP)), metadata), message)
-
-
-def _graph_namespace(metadata: dict[str, Any]) -> Namespace:
-    return tuple(metadata.get("langgraph_checkpoint_ns", "").split(NS_SEP)[:-1])
+        if isinstance(handler, MessagesHandler) and (ns := handler.namespace(metadata)) is not None:
+            handler.show((ns, metadata), message)
 
 
 def reply_in(response: LLMResult) -> BaseMessage | None:
@@ -149,9 +146,13 @@ def _fields(state: Any) -> Iterable[Any]:
     return ()
 
 
-def _messages(values: Iterable[Any]) -> Iterator[BaseMessage]:
+def _messages(values: Iterable[Any]) -> list[BaseMessage]:
+    """Every node's input passes through here, so a list is judged by the few classes in it, not item by item."""
+    found: list[BaseMessage] = []
     for value in values:
-        if isinstance(value, BaseMessage):
-            yield value
-        elif isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
-            yield from (item for item in value if isinstance(item, BaseMessage))
+        items = value if isinstance(value, Sequence) and not isinstance(value, (str, bytes)) else (value,)
+        classes = set(map(type, items))
+        wanted = {cls for cls in classes if issubclass(cls, BaseMessage)}
+        if wanted:
+            found += items if wanted == classes else [item for item in items if type(item) in wanted]
+    return found

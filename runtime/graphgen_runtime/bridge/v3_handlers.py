@@ -11,6 +11,7 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers._streaming import _V2StreamingCallbackHandler
 
 from graphgen_runtime.bridge.messages import MessagesHandler, StreamHandler, reply_in
+from graphgen_runtime.errors import GraphDrained, GraphInterrupt
 from graphgen_runtime.pregel._tools import _tool_call_writer
 
 
@@ -63,11 +64,15 @@ class ToolsHandler(StreamHandler):
         self._finish(run_id, "tool-finished", output=output)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:
-        self._finish(run_id, "tool-error", message=str(error))
+        if isinstance(error, (GraphInterrupt, GraphDrained)):  # the call is paused, and has not failed
+            self._finish(run_id, None)
+        else:
+            self._finish(run_id, "tool-error", message=str(error))
 
-    def _finish(self, run_id: UUID, event: str, **details: Any) -> None:
+    def _finish(self, run_id: UUID, event: str | None, **details: Any) -> None:
         if run_id in self.calls:
             report, token = self.calls.pop(run_id)
             with suppress(ValueError):  # an async tool ends in another context than it started in
                 _tool_call_writer.reset(token)
-            report(event, **details)
+            if event:
+                report(event, **details)

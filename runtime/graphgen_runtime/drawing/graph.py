@@ -6,7 +6,6 @@ from collections import defaultdict
 from typing import Any, NamedTuple, NoReturn
 
 from graphgen_runtime.binding.shape import router_key
-from graphgen_runtime.binding.specs import text
 from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.constants import END, START
 from graphgen_runtime.drawing.mermaid import STYLES, mermaid
@@ -126,7 +125,7 @@ def drawable(graph: Any, config: Any = None, xray: int | bool = False) -> Graph:
     nodes = {START: Node(START, START, None, None)}
     for name, node in graph.nodes.items():
         if name != START:
-            nodes[name] = Node(name, text(name), node.action, _notes(graph, node, name in deferred) or None)
+            nodes[name] = Node(name, name, node.action, _notes(graph, node, name in deferred) or None)
     ids = {id: id for id in (END, *nodes)}  # a member of a string enum equals its text, but prints otherwise
     edges = [
         Edge(ids[source], ids[target], None if label == target else label, conditional)

@@ -64,7 +64,7 @@ def _settings(curve: str, frontmatter: dict[str, Any] | None) -> str:
 
 
 def _node_line(node: Node, role: str | None) -> str:
-    label = node.name.rpartition(":")[2]
+    label = node.name.split(":")[-1]
     if label and label[0] in "*_`" and label[-1] in "*_`":  # Mermaid would read these as Markdown
         label = f"<p>{label}</p>"
     shown = ((key, _as_text(value)) for key, value in (node.metadata or {}).items())

@@ -68,7 +68,7 @@ class DebugTransformer(_ModeTransformer, mode="debug"):
 
 
 class MessagesTransformer(_ModeTransformer, mode="messages"):
-    """Projects each message as one of langchain-core's `ChatModelStream` objects."""
+    """Projects each reply as one of langchain-core's `ChatModelStream` objects."""
 
     def __init__(self, scope: Namespace = ()) -> None:
         super().__init__(scope)
@@ -79,7 +79,6 @@ class MessagesTransformer(_ModeTransformer, mode="messages"):
 
     def _project(self, data: Any) -> None:
         from langchain_core.language_models._compat_bridge import message_to_events
-        from langchain_core.messages import AIMessageChunk, ToolMessage
 
         payload, metadata = data
         if isinstance(payload, dict):
@@ -90,7 +89,7 @@ class MessagesTransformer(_ModeTransformer, mode="messages"):
                 self._open[run_id].dispatch(payload)
             if payload["event"] == "message-finish":
                 self._open.pop(run_id, None)
-        elif not isinstance(payload, (AIMessageChunk, ToolMessage)):
+        elif payload.type == "ai" or payload.type == "chat" and payload.role == "assistant":
             stream = self._start(metadata, payload.id)
             for event in message_to_events(payload, message_id=payload.id):
                 stream.dispatch(event)
