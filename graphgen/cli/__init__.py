@@ -14,6 +14,8 @@ from graphgen.diagnostics import CompileError
 # Modules of this package. Each has `add_parser(commands)`, and imports what is heavy only inside its `run`.
 COMMANDS = [
     "compile",
+    "diff",
+    "draw",
     "bundle",
 ]
 
