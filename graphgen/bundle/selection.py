@@ -14,7 +14,7 @@ from graphgen.bundle.modules import modules_behind, runtime_modules, with_import
 from graphgen_runtime.aliases import RUNTIME
 
 # With their imports, these are what a first `invoke` loads, if some step has several tasks.
-_FIRST_RUN = ("v1", "graph", "pregel", "binding.lookup", "binding.program", "drivers.parallel")
+_FIRST_RUN = ("v1", "graph", "pregel", "binding.lookup", "binding.program", "drivers.parallel", "drivers.allowance")
 
 
 @dataclass(frozen=True)

@@ -79,24 +79,27 @@ def _succeeds(*command, **options):
         return False
 
 
+def capped():
+    return require(shutil.which("prlimit"), "prlimit"), f"--data={64 * 2**20}", *isolated()
+
+
 def test_under_a_cap_of_64_mb_on_data(bundle_of, tmp_path):
-    capped = [require(shutil.which("prlimit"), "prlimit"), f"--data={64 * 2**20}", *isolated()]
-    assert "MemoryError" in attempt(*capped, "-c", "bytearray(64 * 2**20)").stderr
-    pause_and_resume([*capped, bundle_of("orders.pyz").output], tmp_path)
+    assert "MemoryError" in attempt(*capped(), "-c", "bytearray(64 * 2**20)").stderr
+    pause_and_resume([*capped(), bundle_of("orders.pyz").output], tmp_path)
 
 
-def test_a_wide_blocking_fan_out_leaves_memory_under_the_cap(bundle_of):
-    """Each thread's stack counts as data, so a run cannot have all the threads that it would like."""
-    capped = [require(shutil.which("prlimit"), "prlimit"), f"--data={64 * 2**20}", *isolated()]
-    code = """
-import time, orders
+@pytest.mark.parametrize("call", ["graph.invoke(given)", "asyncio.run(graph.ainvoke(given))"])
+def test_the_threads_of_a_wide_fan_out_leave_memory_under_the_cap(bundle_of, call):
+    code = f"""
+import asyncio, time, orders
 class Slow(int):
     def __mul__(self, factor):
-        time.sleep(0.01)
-        return int(self) * factor + len(bytearray(300_000)) * 0
-print(sum(orders.builder.compile().invoke({"counts": [Slow(n) for n in range(100)]})["prices"]))
+        time.sleep(0.005)
+        return len(bytearray(5_000_000)) and int(self) * factor
+graph, given = orders.builder.compile(), {{"counts": [Slow(n) for n in range(40)]}}
+print(sum({call}["prices"]))
 """
-    assert run(*capped, *importing(bundle_of("orders.pyz").output, code)) == "49500"
+    assert run(*capped(), *importing(bundle_of("orders.pyz").output, code)) == "7800"
 
 
 def on_pyodide(bundle, folder, code):

@@ -15,6 +15,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
+from graphgen_runtime.lazy import layer
+
 T = TypeVar("T")
 
 DEFAULT_WIDTH = 32  # the most threads that one batch uses, unless it is given a limit
@@ -27,6 +29,7 @@ class _Pool:
         self.batches: dict[Batch[Any], None] = {}  # those with jobs to give, oldest first
         self.idle: list[threading.Lock] = []  # each is the gate of one sleeping thread
         self.waking = False
+        self.threads = 0
 
     def wake(self) -> bool:
         """See that a spare thread is on its way. False if none can be had."""
@@ -34,11 +37,14 @@ class _Pool:
             if not self.waking:
                 if self.idle:
                     self.idle.pop().release()
+                elif self.threads and self.threads >= layer("drivers.allowance").thread_allowance():
+                    return False
                 else:
                     try:
                         threading.Thread(target=self._serve, name="graphgen-worker", daemon=True).start()
                     except RuntimeError:
                         return False
+                    self.threads += 1
                 self.waking = True
         return True
 
@@ -54,6 +60,7 @@ class _Pool:
                 with self.lock:
                     if gate in self.idle:
                         self.idle.remove(gate)
+                        self.threads -= 1
                         return
                 gate.acquire()
 

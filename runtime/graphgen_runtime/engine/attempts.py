@@ -12,6 +12,7 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphgen_runtime.engine.results import ReturnedRunnable
+from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.task import Task
@@ -38,7 +39,7 @@ def in_thread(loop: Any, function: Callable[..., Any], *arguments: Any, **keywor
         except StopIteration as error:  # a future cannot hold one, and would never finish
             raise RuntimeError("A node or router raised StopIteration") from error
 
-    return loop.run_in_executor(None, copy_context().run, call)
+    return loop.run_in_executor(layer("drivers.allowance").executor_for(loop), copy_context().run, call)
 
 
 def attempt_inline(task: Task, live: Live) -> None:
