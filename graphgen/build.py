@@ -111,7 +111,7 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
     sources = gather_one(project) if is_single else gather(project, traced, selection, include)
     in_use = [module for module in sources.modules.values() if not _is_unused_test(module, traced)]
     imports = [each for module in in_use for each in module.imports]
-    requirements = find_requirements(imports, sources.own_tops, traced.libraries, jit=jit)
+    requirements = find_requirements(in_use, sources.own_tops, traced.libraries, project.dependencies, jit=jit)
     setup = _setup(in_use, imports, traced, requirements, jit)
 
     builders = sort_builders(in_use, traced)

@@ -1,7 +1,8 @@
 """The sizes that the compiler accepts. Past one, it refuses at once."""
 
-SOURCE_BYTES = 10_000_000  # one Python file, langgraph.json or env file
-NODES = 50_000  # one graph
+SOURCE_BYTES = 5_000_000  # one Python file, langgraph.json or env file
+NODES = 20_000  # one graph
+EDGES = 100_000  # one graph
 FILES = 20_000  # copied to the output
 COPIED_BYTES = 1_000_000_000  # those files together
 TRACE_SECONDS = 60.0  # the default of --timeout

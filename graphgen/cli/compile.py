@@ -65,10 +65,14 @@ def _what_was_written(build: Build) -> Iterator[str]:
         yield f"Wrote {shown(build.output)}"
     else:
         yield f"Wrote {_count(len(build.files), 'file')} to {shown(build.output)}: {_some(list(build.files))}"
+        modules = list(dict.fromkeys(target.module for target in build.project.targets))
+        yield f"Import or run it from that folder, as {_some(modules)}"
     if build.removed:
         yield f"Removed {_count(len(build.removed), 'stale file')}: {_some(list(build.removed))}"
     for stayed in build.stayed:
         yield f"{stayed.site}: this builder stays on the stand-in: {stayed.reason}"
+    if build.stayed:
+        yield "The stand-in accepts only the shapes that were traced. Add others with --exercise or --jit."
     if build.setup.jit:
         yield "With --jit every builder stays on the stand-in, and a new shape is compiled when it is built."
 
@@ -80,6 +84,8 @@ def _what_it_needs(build: Build) -> Iterator[str]:
     yield from (f"  {command}" for command in needs.shell_commands())
     if needs.not_installed:
         yield f"It also imports {', '.join(needs.not_installed)}, which no distribution installed here supplies."
+    if needs.only_declared:
+        yield f"The project also lists {_some(list(needs.only_declared))}. No import names them: add any that it needs."
 
 
 def _count(number: int, noun: str) -> str:

@@ -37,7 +37,7 @@ def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
     relative = [file for file in sorted(copied) if trace.files_read.get(file)]
     relative = [file for file in relative if file.is_relative_to(project.working_folder)]
     anchored = [file for file in sources.loose if file not in relative]
-    is_astray = any(len(roots) > 1 or not file.is_relative_to(roots[0]) for file in anchored)
+    is_astray = len(roots) > 1 or any(not file.is_relative_to(roots[0]) for file in anchored)
     keeps_folders = is_astray and any("__file__" in module.index.identifiers for module in sources.modules.values())
 
     if keeps_folders:
@@ -56,7 +56,7 @@ def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
     nested = {root: root.relative_to(top).as_posix() for root in roots if root != top}
     tops = {Path(file.relative_to(root).parts[0]).stem for file, root in sources.rooted if root in nested}
     forwarded = sorted(name for name in tops if name.isidentifier() and f"{name}.py" not in files)
-    home = f"{nested[roots[0]]}/" if len(roots) == 1 and nested else ""
+    home = f"{nested[roots[0]]}/" if roots[0] in nested else ""
     return Layout(files, tuple(nested.values()), tuple(forwarded), home)
 
 

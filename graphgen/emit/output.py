@@ -149,7 +149,7 @@ def _staged(folder: Path, files: Mapping[str, bytes], executable: Set[str]) -> I
 def _remove(folder: Path, name: str) -> None:
     """Remove a file, its bytecode, and the folders that this empties: an empty one would still import."""
     file = folder / name
-    file.unlink()
+    file.unlink(missing_ok=True)
     if file.suffix == ".py" and (cache := file.parent / "__pycache__").is_dir():
         for bytecode in cache.iterdir():
             if bytecode.name.startswith(f"{file.stem}."):

@@ -54,7 +54,7 @@ def emit_file(program: Program, name: str) -> Emitted:
     if program.setup.alias:
         comments.append("# ruff: noqa: E402, RUF100")  # the alias must come before the program's imports
     insertion = Insertion(f"{wiring.code}\n\n{_END_OF_WIRING}", after_imports=not program.setup.alias, header=comments)
-    linked = rewrite(module.source, module.path, plan_edits(module.index, plain, ()), insertion)
+    linked = rewrite(module, plan_edits(module.index, plain, ()), insertion)
     return Emitted({name: linked}, wiring, name)
 
 
@@ -70,7 +70,8 @@ def emit_folder(program: Program, layout: Layout) -> Emitted:
     files = {place: linked[file] if file in linked else _read(file) for place, file in layout.files.items()}
     wiring_file = f"{layout.home}{wiring_module}.py"
     files[wiring_file] = f"{top_comment}\n{wiring.code}".encode()
-    for name in layout.forwarded:
+    is_used_from_outside = any(name.endswith(".py") and not name.startswith(layout.home) for name in files)
+    for name in (*layout.forwarded, *([wiring_module] if is_used_from_outside else [])):
         files[f"{name}.py"] = _forwarder(name, layout, top_comment)
     graphs = {target.graph_id or str(target): str(target) for target in project.targets}
     files[MANIFEST] = manifest(files, targets=graphs, wiring=wiring_file)
@@ -109,7 +110,7 @@ class _Linker:
         builders = [(written, f"{name}.{entry}") for written, entry in self.plain.get(module, ())]
         exported = self.exported["*"] | self.exported[module.path.stem] | self.exported[module.path.parent.name]
         edits = plan_edits(module.index, builders, module.index.identifiers if "*" in exported else exported)
-        return rewrite(module.source, module.path, edits, insertion)
+        return rewrite(module, edits, insertion)
 
     def _needs_setup(self, module: Module) -> bool:
         """Any module may be the first that is imported, and its imports may then be the first to ask for LangGraph."""

@@ -32,13 +32,16 @@ class Sources:
 def gather(project: Project, trace: Trace, selection: Selection, include: Iterable[str]) -> Sources:
     """Each first-party package whole, the top-level modules that any import reaches, and the files that were opened."""
     gatherer = _Gatherer(project, selection)
-    loaded = {file: None for file in trace.modules.values()}
+    # What lies beside an exercise script, such as its fakes, is the program's only if the program imports it.
+    folders = {script.parent for script in trace.scripts}
+    apart = [each for each in folders if not any(each in target.file.parents for target in project.targets)]
+    used = {file for file in (*trace.modules.values(), *trace.files_read) if not any(map(file.is_relative_to, apart))}
     for target in project.targets:
         gatherer.add_module(target.file, target.root)
     for name, file in sorted(trace.modules.items()):
-        if root := _root_of(name, file):
+        if file in used and (root := _root_of(name, file)):
             gatherer.add_module(file, root)
-    for file in sorted({*loaded, *trace.files_read}):
+    for file in sorted(used):
         if file not in gatherer.files and selection.takes(file):
             gatherer.add(file, None)
     for file in selection.included(include):

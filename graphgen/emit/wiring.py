@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from pathlib import Path
 
 import black
 
@@ -49,19 +51,21 @@ def wiring_text(
     graphs: Sequence[TracedGraph], builders: Builders, setup: Setup, shared_with: Set[str] | None = None
 ) -> WiringText:
     """`shared_with` holds the names of the user's module, if the wiring goes into it."""
-    plans: list[Plan] = []
+    kept: list[tuple[TracedGraph, Shape]] = []
     positions: dict[Site, int] = {}
     looked_up: set[Shape] = set()
     for graph in graphs:
         _, written = builders.plain.get(graph.site, (None, None))
         shape = graph.shape if written and written.has_literal_maps else graph.shape.with_live_routes()
         if written:
-            positions[graph.site] = len(plans)
+            positions[graph.site] = len(kept)
         elif shape in looked_up:
             continue
         else:
             looked_up.add(shape)
-        plans.append(lower(shape, graph.name))
+        kept.append((graph, shape))
+    plan_names = _distinct_names([graph for graph, _ in kept])
+    plans = [lower(shape, name) for (_, shape), name in zip(kept, plan_names, strict=True)]
 
     is_inline = shared_with is not None
     names = Names(shared_with or ())
@@ -84,6 +88,22 @@ def wiring_text(
         entries = {site: rendered.names[position] for site, position in positions.items()}
     paragraphs = ("\n".join(imports), "\n".join(calls), body.strip())
     return WiringText(format_code("\n\n".join(filter(None, paragraphs))), tuple(plans), entries)
+
+
+def _distinct_names(graphs: Sequence[TracedGraph]) -> Iterator[str]:
+    """Projects call most of their graphs `graph`. Tell those apart by module or package, and the rest by number."""
+    files: defaultdict[str, set[str]] = defaultdict(set)
+    for graph in graphs:
+        files[graph.name].add(graph.site.file)
+    seen: Counter[str] = Counter()
+    for graph in graphs:
+        name, file = graph.name, Path(graph.site.file)
+        if len(files[name]) > 1:
+            is_telling = sum(Path(each).stem == file.stem for each in files[name]) == 1 and file.stem != "__init__"
+            owner = file.stem if is_telling else graph.package or file.stem
+            name = owner if name in owner.split("_") else f"{owner}_{name}"
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name}_{seen[name]}"
 
 
 def _import(module: str, name: str, alias: str) -> str:

@@ -7,23 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from graphgen.diagnostics import Diagnostic, Site
+from graphgen.diagnostics import Diagnostic, Site, shown
 from graphgen.link.module import Module
 from graphgen.link.plain import BUILDER_METHODS, WrittenBuilder, method_of, written_builders
 from graphgen.link.scopes import call_lines
 from graphgen.trace import Trace, TracedBuilder
 
-# Functions of libraries that build a graph when they are called.
-_LIBRARY_FACTORIES = {
-    "langgraph": ("create_react_agent", "MessageGraph"),
-    "langchain": ("create_agent",),
-    "deepagents": ("create_deep_agent",),
-    "langgraph_supervisor": ("create_supervisor",),
-    "langgraph_swarm": ("create_swarm",),
-    "langgraph_bigtool": ("create_agent",),
-    "langmem": ("create_memory_manager", "create_memory_store_manager"),
-    "trustcall": ("create_extractor",),
-}
+# The trace finds a library's graph makers itself, but not where only a function's body imports that library.
+_KNOWN_MAKERS = frozenset(
+    {
+        ("langgraph", "create_react_agent"),
+        ("langgraph", "MessageGraph"),
+        ("langchain", "create_agent"),
+        ("deepagents", "create_deep_agent"),
+        ("langgraph_supervisor", "create_supervisor"),
+        ("langgraph_swarm", "create_swarm"),
+        ("langgraph_bigtool", "create_agent"),
+        ("langmem", "create_memory_manager"),
+        ("langmem", "create_memory_store_manager"),
+        ("trustcall", "create_extractor"),
+    }
+)
 _REACH_IT = "run a script that reaches it with --exercise SCRIPT, or compile it at load with --jit."
 
 
@@ -56,8 +60,8 @@ def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
             for site in sites:
                 written[site].append((module, found))
             if not sites:
-                unreached.append(_unreached_builder(module, found.constructor, "StateGraph"))
-        unreached += [*_unreached_factories(module, trace), *_unreached_calls(module, trace)]
+                unreached.append(_unreached_builder(module, found.constructor))
+        unreached += [*_unreached_makers(module, trace), *_unreached_calls(module, trace)]
 
     plain, stayed = {}, []
     for site, builders in traced.items():
@@ -88,28 +92,32 @@ def _why_it_stays(written: list[WrittenBuilder], traced: list[TracedBuilder], sh
     return f"it was built in {shapes} shapes" if shapes > 1 else ""
 
 
-def _unreached_builder(module: Module, call: ast.Call, name: str) -> Diagnostic:
-    message = f"this {name}(...) did not run in the trace, so compiling its graph at run time raises ShapeError"
-    remedy = f"Name its factory as a target, {_REACH_IT}"
-    for outer in module.index.ancestors(call):
-        if isinstance(outer, ast.If) and "__name__" in {getattr(node, "id", "") for node in ast.walk(outer.test)}:
-            remedy = (
-                f"The trace does not run `__main__`. Build it on import, or add --exercise {Site(str(module.path))}."
-            )
-        elif isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef) and outer in module.index.tree.body:
-            remedy = f"Add the target {Site(str(module.path))}:{outer.name} or a module that calls it, {_REACH_IT}"
-    return Diagnostic(message, module.site(call.lineno), remedy, "warning")
+def _unreached_builder(module: Module, call: ast.Call) -> Diagnostic:
+    message = "this StateGraph(...) did not run in the trace, so compiling its graph at run time raises ShapeError"
+    return Diagnostic(message, module.site(call.lineno), _how_to_reach(module, call), "warning")
 
 
-def _unreached_factories(module: Module, trace: Trace) -> Iterator[Diagnostic]:
-    if not any(each.top in _LIBRARY_FACTORIES for each in module.imports):
-        return
+def _how_to_reach(module: Module, call: ast.Call) -> str:
+    file = shown(module.path)
+    match [*module.index.ancestors(call)][-2]:
+        case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+            return f"The trace does not run `__main__`. Build it on import, or add --exercise {file}."
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+            return f"Add the target {file}:{name} or a module that calls it, {_REACH_IT}"
+    return f"Add a target that builds it, {_REACH_IT}"
+
+
+def _unreached_makers(module: Module, trace: Trace) -> Iterator[Diagnostic]:
+    """Calls of a library that builds graphs, or of a subclass of `StateGraph`."""
     for call in module.index.nodes(ast.Call):
-        for origin in filter(None, module.index.origins(call.func)):
-            package, name = origin.partition(".")[0], origin.rpartition(".")[2]
-            if name in _LIBRARY_FACTORIES.get(package, ()) and not _ran(module, call, trace):
-                yield _unreached_builder(module, call, name)
-                break
+        origins = sorted(filter(None, module.index.origins(call.func)))
+        imported = [(origin.partition(".")[0], origin.rpartition(".")[2]) for origin in origins]
+        names = [each[1] for each in imported if each in _KNOWN_MAKERS or each in trace.makers]
+        if isinstance(call.func, ast.Name) and call.func.id in trace.subclasses:
+            names.append(call.func.id)
+        if names and names[0] != "StateGraph" and not _ran(module, call, trace):
+            message = f"this {names[0]}(...) built no graph in the trace, so one that it builds later raises ShapeError"
+            yield Diagnostic(message, module.site(call.lineno), _how_to_reach(module, call), "warning")
 
 
 def _unreached_calls(module: Module, trace: Trace) -> Iterator[Diagnostic]:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-from graphgen.diagnostics import Site, refusal
+from graphgen.diagnostics import refusal
 from graphgen.link.calls import CallRewriter, comments_in, dotted_name, lost_comments, without
 from graphgen.link.edits import Edits
+from graphgen.link.folding import Folded
 from graphgen.link.imports import runtime_module
+from graphgen.link.module import Module
 from graphgen_runtime.aliases import RUNTIME
 
-_PLACEHOLDER = "graphgen_puts_its_text_here"
 # The body of a line that has lost its statements. LibCST would drop an empty one, with the comments above it.
 _EMPTIED = (cst.Pass(),)
 
@@ -29,29 +30,36 @@ class Insertion:
     header: Sequence[str] = ()  # comment lines for the top of the file
 
 
-def rewrite(source: bytes, path: Path, edits: Edits, insertion: Insertion | None) -> bytes:
+def rewrite(module: Module, edits: Edits, insertion: Insertion | None) -> bytes:
+    index = module.index
+    changing = {each for each, n in index.simple_statements.items() if n in edits.calls or _imports_api(each)}
+    folded = Folded(module.source, index, changing)
     try:
-        module = cst.parse_module(source)
+        tree = cst.parse_module(folded.source)
     except cst.ParserSyntaxError as error:
-        message = f"LibCST cannot read this line: {error.message}"
-        raise refusal(message, Site(str(path), error.raw_line), "Upgrade libcst, or write it another way.") from None
+        message = f"LibCST cannot read this file: {' '.join(error.message.split())}"
+        raise refusal(message, module.path, "Upgrade libcst, or build the graph in a module of its own.") from None
     except (SyntaxError, UnicodeError):  # Python itself lets such bytes pass in a comment
-        raise refusal("this file is not in the encoding that it declares", path, "Save it as UTF-8.") from None
-    module = module.visit(_Rewriter(edits))
+        raise refusal("this file is not in the encoding that it declares", module.path, "Save it as UTF-8.") from None
+    tree = tree.visit(_Rewriter(edits, iter(folded.numbers)))
     if insertion is None:
-        return module.bytes
-    placeholder = _PLACEHOLDER
-    while placeholder.encode() in source:
-        placeholder += "_"
-    text = insertion.text.rstrip("\n").replace("\n", module.default_newline)
-    code = _with_placeholder(module, placeholder, insertion).code.replace(placeholder, text)
-    return code.encode(module.encoding, "backslashreplace")  # escapes mean the same in literals, and do for comments
+        return folded.unfold(tree.bytes)
+    # Escapes mean the same in literals, and do for comments.
+    code = _with_placeholder(tree, folded.marker, insertion).code.encode(tree.encoding, "backslashreplace")
+    text = insertion.text.rstrip("\n").replace("\n", tree.default_newline)
+    return folded.unfold(code, text.encode(tree.encoding.removesuffix("-sig"), "backslashreplace"))
+
+
+def _imports_api(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Import):
+        return any(runtime_module(alias.name) for alias in statement.names)
+    return isinstance(statement, ast.ImportFrom) and bool(runtime_module(statement.module or ""))
 
 
 class _Rewriter(cst.CSTTransformer):
-    def __init__(self, edits: Edits) -> None:
+    def __init__(self, edits: Edits, numbers: Iterator[int | None]) -> None:
         self.edits = edits
-        self.number = -1
+        self.numbers = numbers
         self.orphans: list[cst.Comment] = []
 
     def on_visit(self, node: cst.CSTNode) -> bool:
@@ -91,12 +99,14 @@ class _Rewriter(cst.CSTTransformer):
         return kept
 
     def _statement(self, statement: cst.BaseSmallStatement) -> cst.BaseSmallStatement | None:
-        self.number += 1
-        if isinstance(statement, cst.Import | cst.ImportFrom):
-            return self._import(statement)
-        if self.number not in self.edits.calls:
+        number = next(self.numbers)
+        if number is None:
             return statement
-        rewriter = CallRewriter(self.edits.calls[self.number])
+        if isinstance(statement, cst.Import | cst.ImportFrom):
+            return self._import(statement, self.edits.unused_imports.get(number))
+        if number not in self.edits.calls:
+            return statement
+        rewriter = CallRewriter(self.edits.calls[number])
         changed = cst.ensure_type(statement.visit(rewriter), cst.BaseSmallStatement)  # type: ignore[type-abstract]
         if isinstance(changed, cst.Expr) and isinstance(changed.value, cst.Name):  # it held only edges
             self.orphans += comments_in(statement)
@@ -104,8 +114,8 @@ class _Rewriter(cst.CSTTransformer):
         self.orphans += rewriter.comments_left_over()
         return changed
 
-    def _import(self, statement: cst.Import | cst.ImportFrom) -> cst.BaseSmallStatement | None:
-        if (unused := self.edits.unused_imports.get(self.number)) and not isinstance(statement.names, cst.ImportStar):
+    def _import(self, statement: cst.Import | cst.ImportFrom, unused: set[int] | None) -> cst.BaseSmallStatement | None:
+        if unused and not isinstance(statement.names, cst.ImportStar):
             names = without(statement.names, unused)
             self.orphans += lost_comments(statement.names, names) if names else comments_in(statement)
             if not names:

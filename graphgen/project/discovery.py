@@ -14,7 +14,7 @@ from graphgen.diagnostics import CompileError, Diagnostic, Site, refusal
 from graphgen.project.files import python_file
 from graphgen.project.model import Project, StrPath, Target, absolute
 from graphgen.project.naming import import_root, module_name
-from graphgen.project.settings import read_env_file, read_langgraph_json, source_folders
+from graphgen.project.settings import declared_dependencies, read_env_file, read_langgraph_json, source_folders
 
 _MARKS = ("langgraph.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _FORMS = "A target is file.py, file.py:name, pkg.module:name or langgraph.json."
@@ -36,6 +36,7 @@ def discover(targets: StrPath | Iterable[StrPath], env_file: StrPath | None = No
         env={name: value for part in parts for name, value in part.env.items()},
         private=tuple(file for part in parts for file in part.private),
         notes=tuple(note for part in parts for note in part.notes),
+        dependencies=tuple(each for part in parts for each in part.dependencies),
     )
     _check_names(project.targets)
     if env_file is None:
@@ -57,7 +58,9 @@ def _from_text(text: str) -> Project:
         folder = _project_folder(here, here)
         target = _module_target(where, attribute, [here, *source_folders(folder), folder], None)
         owned = [folder, _top_of(target)]
-    return Project((target,), folder, here, _roots([target], [folder]), tuple(owned))
+    return Project(
+        (target,), folder, here, _roots([target], [folder]), tuple(owned), dependencies=declared_dependencies(folder)
+    )
 
 
 def _from_json(path: Path) -> Project:
@@ -87,7 +90,9 @@ def _from_json(path: Path) -> Project:
         raise refusal("this file lists no graph that is written in Python", site, "graphgen compiles only Python.")
     owned = (*folders, *map(_top_of, targets))
     private = (path, settings.env_file) if settings.env_file else (path,)
-    return Project(tuple(targets), folder, folder, _roots(targets, tops), owned, settings.env, private, tuple(notes))
+    declared = (*settings.requirements, *(text for each in folders for text in declared_dependencies(each)))
+    roots = _roots(targets, tops)
+    return Project(tuple(targets), folder, folder, roots, owned, settings.env, private, tuple(notes), declared)
 
 
 def _split(text: str) -> tuple[str, str | None]:

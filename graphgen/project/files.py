@@ -52,4 +52,4 @@ def parse_python(source: bytes, path: Path) -> ast.Module:
         message = f"SyntaxError: {getattr(error, 'msg', error)}"
         raise refusal(message, site, "Python cannot read this file. Fix it, and save it as UTF-8.") from None
     except (RecursionError, MemoryError):
-        raise refusal("this file nests too deeply for Python", path, "Split its longest expression.") from None
+        raise refusal("this file is too large or too deeply nested for Python", path, "Split it up.") from None

@@ -43,6 +43,7 @@ class Project:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     private: tuple[Path, ...] = ()  # env files and langgraph.json, which may hold secrets
     notes: tuple[Diagnostic, ...] = ()
+    dependencies: tuple[str, ...] = ()  # the requirements that it declares
 
     @property
     def name(self) -> str:

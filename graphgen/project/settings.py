@@ -26,6 +26,7 @@ _SERVER_KEYS = {
 class LangGraphJson:
     graphs: dict[str, str]  # id -> "./path/to/file.py:name" or "pkg.module:name"
     local_dependencies: tuple[Path, ...]
+    requirements: tuple[str, ...]  # the other dependencies
     env: dict[str, str]
     env_file: Path | None
     notes: tuple[Diagnostic, ...]
@@ -67,7 +68,8 @@ def read_langgraph_json(path: Path) -> LangGraphJson:
             notes.append(Diagnostic(message, Site(str(path)), severity="note"))
     elif not isinstance(env, dict):
         raise refusal('"env" is neither a path nor an object', path, 'Write it as ".env".')
-    return LangGraphJson(graphs, tuple(filter(Path.is_dir, local)), _checked(env, path), env_file, tuple(notes))
+    named = tuple(entry for entry in dependencies if not entry.startswith("."))
+    return LangGraphJson(graphs, tuple(filter(Path.is_dir, local)), named, _checked(env, path), env_file, tuple(notes))
 
 
 def read_env_file(path: Path) -> dict[str, str]:
@@ -93,18 +95,38 @@ def _checked(env: dict[str, Any], path: Path) -> dict[str, str]:
 
 def source_folders(folder: Path) -> list[Path]:
     """The folders under a project that hold its top-level packages: `src`, and any that pyproject.toml names."""
-    try:
-        tool = tomllib.loads(read_text(folder / "pyproject.toml")).get("tool", {})
-    except (CompileError, tomllib.TOMLDecodeError):  # only a hint; the program itself never reads it
-        tool = {}
     named = ["src"]
-    match tool:
+    match _pyproject(folder).get("tool"):
         case {"setuptools": {"package-dir": {"": str(where)}}}:
             named.append(where)
         case {"setuptools": {"packages": {"find": {"where": list(wheres)}}}}:
             named += wheres
         case {"poetry": {"packages": list(packages)}}:
-            named += [package.get("from", ".") for package in packages]
+            named += [package.get("from", ".") for package in packages if isinstance(package, dict)]
         case {"hatch": {"build": {"targets": {"wheel": {"packages": list(packages)}}}}}:
             named += [f"{package}/.." for package in packages]
-    return [path for name in named if (path := absolute(folder / name)).is_dir()]
+    return [path for name in named if (path := absolute(folder / str(name))).is_dir()]
+
+
+def declared_dependencies(folder: Path) -> tuple[str, ...]:
+    match _pyproject(folder):
+        case {"project": {"dependencies": list(listed)}}:
+            return tuple(map(str, listed))
+        case {"tool": {"poetry": {"dependencies": dict(named)}}}:
+            return tuple(name for name in named if name != "python")
+    return tuple(line.partition(" #")[0].strip(" \\") for line in _hint(folder / "requirements.txt").splitlines())
+
+
+def _pyproject(folder: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_hint(folder / "pyproject.toml"))
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def _hint(file: Path) -> str:
+    """The text of a file that the program itself never reads, and that the compiler can do without."""
+    try:
+        return read_text(file)
+    except CompileError:
+        return ""

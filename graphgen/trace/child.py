@@ -16,6 +16,7 @@ from graphgen.project import Target
 from graphgen.trace import targets
 from graphgen.trace.failures import UNDER_MAIN, explain
 from graphgen.trace.live import LiveGraph, LiveProgram, builder_of, name_graphs
+from graphgen.trace.makers import library_makers, subclass_names
 from graphgen.trace.recorder import Recorder
 from graphgen.trace.results import RESULT_FILE, STACK_FILE, Refused, Request, Trace
 from graphgen.trace.watch import Watcher
@@ -105,12 +106,18 @@ class _Child:
                 graph.targets.append(target.graph_id or str(target))
         graphs.sort(key=_stable_order)
         program = LiveProgram(self.request.project, tuple(graphs), modules, tuple(values))
+        packages = {
+            str(file): file.parent.name for name, file in modules.items() if file.parent.name in name.split(".")
+        }
         return Trace(
-            graphs=tuple(graph.frozen() for graph in graphs),
+            graphs=tuple(graph.frozen(packages.get(graph.site.file, "")) for graph in graphs),
             builders=recorder.builders(),
             reached=frozenset(recorder.reached),
             modules=modules,
             libraries=libraries,
+            makers=library_makers(libraries) if watcher.needs_alias else frozenset(),
+            subclasses=frozenset(subclass_names()),
+            scripts=scripts,
             files_read={path: watcher.read[str(path)] for path in watcher.own(watcher.read) if path not in scripts},
             files_written=frozenset(watcher.own(watcher.written)),
             env_files=frozenset(watcher.own(watcher.env_files)),

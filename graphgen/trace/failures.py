@@ -17,6 +17,7 @@ _PLACEHOLDER = (
     "The output reads the real one when it runs."
 )
 _ABOUT_A_KEY = re.compile(r"api[ _-]?key|credential|\benv(ironment)?[ _]var|_(KEY|TOKEN|SECRET)\b|\.env\b", re.I)
+_IN_LIBRARY = re.compile(r".*(?:site|dist)-packages[/\\](.*)")
 _MESSAGE_CHARACTERS = 1500
 _CALLERS = 5
 
@@ -41,6 +42,9 @@ def explain(error: BaseException, own_file: Callable[[str], str | None], fallbac
     else:
         message = f"{type(error).__name__}: {text[:_MESSAGE_CHARACTERS]}".removesuffix(": ").replace("\n", "\n  ")
     raised_in = frames[-1][0] if frames else ""
+    libraries = (f"{found[1]}:{line}" for name, line in reversed(frames) if (found := _IN_LIBRARY.search(name)))
+    if not own_file(raised_in) and aliases.RUNTIME not in raised_in and (library := next(libraries, None)):
+        message += f"\n  (raised in {library})"
     return (Diagnostic(message, site, _remedy(error, raised_in, site), callers=tuple(callers[:_CALLERS])),)
 
 

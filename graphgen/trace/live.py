@@ -33,7 +33,7 @@ class LiveGraph:
     compiles: list[CompileCall] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
 
-    def frozen(self) -> TracedGraph:
+    def frozen(self, package: str) -> TracedGraph:
         builder = self.builder
 
         def site(found: tuple[str, int] | None) -> Site:
@@ -55,6 +55,7 @@ class LiveGraph:
                 for position, router in enumerate(routers)
             },
             targets=tuple(self.targets),
+            package=package,
         )
 
 

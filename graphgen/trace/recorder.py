@@ -77,9 +77,11 @@ class Recorder(in_process.InProcess):
             history.calls.append(method)
             history.graph = None
             self.reached.add(self.locate())
-        if len(builder.nodes) + (method == "add_node") > limits.NODES:
-            message = f"this graph has more than the limit of {limits.NODES:,} nodes"
-            self.refuse(Diagnostic(message, self.locate(), "Run one node many times with Send, or use subgraphs."))
+        nodes = len(builder.nodes) + (method == "add_node")
+        for noun, count, limit in (("nodes", nodes, limits.NODES), ("edges", len(builder.edge_sites), limits.EDGES)):
+            if count > limit:
+                message = f"this graph has more than the limit of {limit:,} {noun}"
+                self.refuse(Diagnostic(message, self.locate(), "Run one node many times with Send, or use subgraphs."))
 
     def wiring_for(self, builder: StateGraph) -> Wiring:
         return in_process.generate_wiring(self.keep(builder).shape)

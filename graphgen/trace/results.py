@@ -36,6 +36,7 @@ class TracedGraph:
     edge_sites: Mapping[tuple[str | tuple[str, ...], str], Site]  # a join starts from a tuple
     router_sites: Mapping[tuple[str, int], Site]  # by source, and position among its routers
     targets: tuple[str, ...] = ()  # the langgraph.json ids, or else the targets, that name it
+    package: str = ""  # the last name of the package that builds it
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class Trace:
     reached: frozenset[Site]  # first-party lines that made a builder call, or led to a builder's being made
     modules: Mapping[str, Path]  # the first-party modules that were loaded
     libraries: frozenset[str]  # the top-level names of the other modules that were
+    makers: frozenset[tuple[str, str]]  # (library, name) of the functions and classes that may build a graph
+    subclasses: frozenset[str]  # the names of the classes that derive from `StateGraph`
+    scripts: tuple[Path, ...]  # those of --exercise
     files_read: Mapping[Path, bool]  # first-party files; true if one was opened only by a relative path
     files_written: frozenset[Path]
     env_files: frozenset[Path]  # read by python-dotenv

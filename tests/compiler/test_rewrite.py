@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from graphgen.link.deep import with_deep_stack
 from graphgen.link.edits import plan_edits
+from graphgen.link.module import Module
 from graphgen.link.plain import written_builders
 from graphgen.link.rewrite import Insertion, rewrite
 from graphgen.link.scopes import ModuleIndex
@@ -22,7 +23,7 @@ IMPORT = "from langgraph.graph import END, START, StateGraph\n"
 def link(source, insertion=None, exported=()):
     index = ModuleIndex(ast.parse(source))
     plain = [(builder, "w.graph") for builder in written_builders(index) if not builder.obstacle]
-    return rewrite(source, Path("app.py"), plan_edits(index, plain, exported), insertion)
+    return rewrite(Module(Path("app.py"), source, index, ()), plan_edits(index, plain, exported), insertion)
 
 
 def linked(text, **options):
@@ -152,6 +153,9 @@ OWN_LINES = st.one_of(
     st.sampled_from(["", "   ", "\f", "x  =  ( 1,\n\t2 )  ", "y = 1 + \\\n  2", "if x : z = 1 ; z = 2", "x = 0 ;"]),
     st.sampled_from(["class  K( object ) :\n\tdef f( self ) : return 0XFF", "roads.add_edge( START , 'a' )"]),
     st.sampled_from(["try :\n  pass\n  # kept\nexcept ( A , B ) as e :\n  pass", "m = f'{x!r:>{y}}' 'é'"]),
+    st.sampled_from(
+        ["@d\ndef g( ) :\n  pass  # c", "@(\n  d)\nclass C : pass", "graphgen_text0 = r'\\1'", "x = (\n1) ; y = 2"]
+    ),
     LETTERS.map(lambda text: f"#{text}"),
     LETTERS.map(lambda text: f'def f():\n    """  {text}  \n\n  from langgraph import x """'),
 )

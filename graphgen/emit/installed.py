@@ -1,0 +1,107 @@
+"""What the metadata of this environment's distributions says."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+import graphgen_runtime
+
+
+def applicable(texts: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
+    """The requirements that pip would act on here."""
+    for text in texts:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:  # an option or a path in requirements.txt
+            continue
+        if not requirement.marker or any(requirement.marker.evaluate({"extra": each}) for each in ("", *extras)):
+            yield requirement
+
+
+class Installed:
+    def __init__(self) -> None:
+        self._needs: dict[str, bool] = {}
+        self._files: dict[str, list[str]] = {}
+
+    @cached_property
+    def _by_name(self) -> dict[str, metadata.Distribution]:
+        return {canonicalize_name(each.name): each for each in reversed(list(metadata.distributions())) if each.name}
+
+    @cached_property
+    def _by_top(self) -> dict[str, set[str]]:
+        tops: defaultdict[str, set[str]] = defaultdict(set)
+        for top, names in metadata.packages_distributions().items():
+            tops[top].update(canonicalize_name(name) for name in names if name)
+        return tops
+
+    def get(self, name: str) -> metadata.Distribution | None:
+        return self._by_name.get(name)
+
+    def version(self, name: str) -> str:
+        return self._by_name[name].version
+
+    def pinned(self, requirement: Requirement) -> str:
+        name = canonicalize_name(requirement.name)
+        extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+        found = self.get(name)
+        return f"{name}{extras}{f'=={found.version}' if found else requirement.specifier}"
+
+    def suppliers(self, module: str) -> set[str]:
+        """Several distributions share a namespace such as `google`: take those with the most of the module's path."""
+        parts = module.split(".")
+        names = self._by_top[parts[0]]
+        if len(names) < 2 and parts[0] != "langgraph":
+            return names
+        shortest = 1 if parts[0] != "langgraph" else 3 if parts[1] in ("checkpoint", "store", "cache") else 2
+        for length in range(len(parts), shortest - 1, -1):
+            path = "/".join(parts[:length])
+            if found := {
+                name for name in names if any(f.startswith((f"{path}/", f"{path}.")) for f in self._paths(name))
+            }:
+                return found
+        return set()
+
+    def _paths(self, name: str) -> list[str]:
+        if name not in self._files:
+            self._files[name] = [file.as_posix() for file in self._by_name[name].files or ()]
+        return self._files[name]
+
+    def requirements(self, name: str, extras: Iterable[str] = ()) -> Iterator[Requirement]:
+        found = self.get(name)
+        return applicable((found.requires if found else None) or (), extras)
+
+    def with_dependencies(self, names: Iterable[str]) -> set[str]:
+        found = list(names)
+        for name in found:
+            found += {canonicalize_name(each.name) for each in self.requirements(name)}.difference(found)
+        return set(found)
+
+    def needs_langgraph(self, name: str) -> bool:
+        if name not in self._needs:
+            self._needs[name] = name == "langgraph"  # also the answer inside a cycle
+            self._needs[name] |= any(self.needs_langgraph(canonicalize_name(r.name)) for r in self.requirements(name))
+        return self._needs[name]
+
+
+def own_source(with_compiler: bool) -> str:
+    """Where pip can get this very runtime, or the whole of graphgen. The name on PyPI is someone else's."""
+    runtime = Path(graphgen_runtime.__file__).parents[1]
+    if (runtime / "pyproject.toml").is_file():
+        return str(runtime.parent if with_compiler else runtime)
+    records = (each.read_text("direct_url.json") for each in metadata.distributions(name="graphgen"))
+    match json.loads(next(filter(None, records), "{}")):
+        case {"url": url, "vcs_info": {"vcs": vcs, "commit_id": commit}}:
+            return f"{vcs}+{url}@{commit}" + ("" if with_compiler else "#subdirectory=runtime")
+        case {"url": url, "dir_info": _}:
+            return str(url) + ("" if with_compiler else "/runtime")
+        case {"url": url}:  # a wheel, which holds the runtime too
+            return str(url)
+    return "GRAPHGEN_CHECKOUT" + ("" if with_compiler else "/runtime")
