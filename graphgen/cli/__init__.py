@@ -16,6 +16,7 @@ COMMANDS = [
     "compile",
     "diff",
     "draw",
+    "verify",
     "bundle",
 ]
 

@@ -57,8 +57,9 @@ class Thread:
             stored, metadata = reader.load(*row[:2]), json.loads(row[2])
             if stored["v"] < _OLDEST_FORMAT:
                 raise Unreadable(f"it has checkpoint format {stored['v']}, which is older than LangGraph 0.4")
-            tables = (dict(stored[name]) for name in ("channel_values", "channel_versions", "versions_seen"))
-            found = Checkpoint(str(uuid.UUID(stored["id"])), int(metadata["step"]), metadata.get("graph_id"), *tables)
+            values, versions, seen = (dict(stored[f]) for f in ("channel_values", "channel_versions", "versions_seen"))
+            id, step = str(uuid.UUID(stored["id"])), int(metadata["step"])
+            found = Checkpoint(id, step, metadata.get("graph_id"), values, versions, seen)
             for task_id, channel, tag, data in writes:
                 found.writes.setdefault(task_id.replace("-", ""), []).append((channel, reader.load(tag, data)))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, msgpack.UnpackException):

@@ -138,8 +138,8 @@ class _Judge:
                 yield f"it waits at {quoted(join.target)} through the join {spoken_join(join)}, which changes"
         waiting = {pair.nodes[name] for name in at.waiting if name in pair.nodes}
         for join in map(new_joins.__getitem__, fresh if waiting else ()):
-            target = pair.old_names.get(join.target)
-            arrived = {name for channel in gone if old_joins[channel].target == target for name in forgotten[channel]}
+            was = pair.old_names.get(join.target)
+            arrived = {name for channel in gone if old_joins[channel].target == was for name in forgotten[channel]}
             ahead = pair.new.reachable(waiting - {join.target}, stop_at=join.target)
             missing = [name for name in join.sources if name not in ahead or name in arrived - waiting]
             if missing and len(missing) < len(join.sources):
@@ -155,7 +155,8 @@ class _Judge:
             if new.name != old.name:
                 yield f"its value of {name} is lost, since that key is renamed to {quoted(new.name)}"
             elif pair.is_bound and (hazard := channel_hazard(old, new)):
-                yield f"its value of {name} {'reads as empty' if hazard is Hazard.DELTA_UNREAD else 'has another channel'}"
+                fate = "reads as empty" if hazard is Hazard.DELTA_UNREAD else "is read by another kind of channel"
+                yield f"its value of {name} {fate}"
             elif old.name in checkpoint.values and type_hazard(old, new):
                 if not kinds.fits(checkpoint.values[old.name], new.kind, new.is_validated):
                     yield f"its value of {name} does not fit {printable(new.type)}"
