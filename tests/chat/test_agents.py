@@ -1,34 +1,49 @@
 """The real ToolNode, create_react_agent and create_agent do on graphgen what they do on LangGraph."""
 
 import json
-import subprocess
 import sys
+from functools import cache
 
 import pytest
 
 from tests.support.environment import ROOT, second_oracle
+from tests.support.workspace import Workspace, printed, python
 
 RUN = "import runpy; runpy.run_module('tests.chat.programs.agents', run_name='__main__')"
-ON_GRAPHGEN = f"""
+IN_PROCESS = f"""
 import sys, graphgen.compat
 graphgen.compat.install()
 {RUN}
 assert "langgraph.pregel._loop" not in sys.modules
 """
-# It projects the summary, which is a human message, as a model's reply.
-WRONG_IN_1_2_9 = {"summary projections"}
+# Version 1.2.9 projects the summary, which is a human message, as a model's reply.
+WRONG_IN_THE_FIRST_ORACLE = {"summary projections"}
 
 
-def report(python, code):
-    done = subprocess.run([python, "-c", code], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+@cache
+def report(executable, code):
+    return json.loads(printed(python(code, ROOT, executable=executable)))
 
 
-@pytest.mark.parametrize("oracle", ["1.2.9", pytest.param("1.3.6", marks=pytest.mark.slow)])
-def test_prebuilt_agents(oracle):
-    python = sys.executable if oracle == "1.2.9" else second_oracle()
-    expected, found = report(python, RUN), report(python, ON_GRAPHGEN)
+def assert_same(found, expected, known=frozenset()):
     assert len(expected) == 42
-    for scenario in expected.keys() - (WRONG_IN_1_2_9 if oracle == "1.2.9" else set()):
+    for scenario in sorted(expected.keys() - known):
         assert found[scenario] == expected[scenario], scenario
+
+
+def test_in_process():
+    assert_same(report(sys.executable, IN_PROCESS), report(sys.executable, RUN), WRONG_IN_THE_FIRST_ORACLE)
+
+
+@pytest.mark.slow
+def test_with_the_newer_libraries():
+    assert_same(report(second_oracle(), IN_PROCESS), report(second_oracle(), RUN))
+
+
+@pytest.mark.slow
+def test_compiled(tmp_path):
+    sources = {"app.py": "tests/chat/programs/agents.py", "tests/support/chat.py": "tests/support/chat.py"}
+    workspace = Workspace(tmp_path, {name: (ROOT / path).read_bytes() for name, path in sources.items()})
+    workspace.compile(exercise=["app.py"])
+    found = json.loads(workspace.run("import runpy; runpy.run_path('app.py', run_name='__main__')"))
+    assert_same(found, report(sys.executable, RUN), WRONG_IN_THE_FIRST_ORACLE)

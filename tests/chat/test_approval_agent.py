@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.chat import loopback_server
+from tests.support.chat import loopback_server, on_both
 from tests.support.environment import ROOT
 
 WAITING = "Waiting for --approve or --reject: refund {'order': 1042}\n"
@@ -68,3 +68,28 @@ def test_with_an_openai_compatible_endpoint(run):
         ("assistant", None),
         ("tool", "order 1042 is refunded"),
     ]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_tokens_stream_from_a_real_client(is_async):
+    from langchain_openai import ChatOpenAI
+
+    def respond(path, body):
+        assert json.loads(body)["stream"]
+        choices = [{"index": 0, "delta": {"role": "assistant", "content": token}} for token in ("On ", "its ", "way")]
+        events = [json.dumps({"id": "reply", "model": "fake", "choices": [choice]}) for choice in choices]
+        return "text/event-stream", "".join(f"data: {event}\n\n" for event in (*events, "[DONE]"))
+
+    async def scenario(side, url):
+        model = ChatOpenAI(model="fake", base_url=url, api_key="placeholder")
+
+        async def awaits(state):
+            return {"messages": await model.ainvoke(state["messages"])}
+
+        node = awaits if is_async else lambda state: {"messages": model.invoke(state["messages"])}
+        graph = side.StateGraph(side.MessagesState).add_node("agent", node).set_entry_point("agent").compile()
+        parts = graph.astream({"messages": "Where is it?"}, stream_mode="messages")
+        return [(token.content, metadata["langgraph_node"]) async for token, metadata in parts if token.content]
+
+    with loopback_server(respond) as url:
+        assert on_both(scenario, url) == [["On ", "agent"], ["its ", "agent"], ["way", "agent"]]

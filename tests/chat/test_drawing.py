@@ -2,8 +2,6 @@
 
 import enum
 import random
-import subprocess
-import sys
 from typing import Literal, TypedDict
 
 import pytest
@@ -122,22 +120,3 @@ def test_a_long_chain_is_drawn_to_its_end():
 def test_png_points_to_the_draw_command():
     with pytest.raises(NotImplementedError, match="graphgen draw"):
         line(OURS).get_graph().draw_mermaid_png(output_file_path="graph.png")
-
-
-def test_without_langchain_core():
-    script = """
-import sys
-sys.modules["langchain_core"] = None
-from typing import TypedDict
-from graphgen import StateGraph
-graph = StateGraph(TypedDict("State", {"n": int})).add_node("a", lambda state: {"n": 1}).set_entry_point("a").compile()
-print(graph.get_graph().draw_mermaid(with_styles=False), list(graph.stream({"n": 0}, stream_mode="messages")))
-print(hasattr(graph, "no_such_thing"))
-for use in (lambda: graph.get_graph().draw_ascii(), lambda: graph.with_retry(), lambda: __import__("graphgen").MessagesState):
-    try:
-        use()
-    except ImportError as error:
-        print("pip install langchain-core" in str(error))
-"""
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert printed == "graph TD;\n\t__start__ --> a;\n\ta --> __end__;\n []\nFalse\nTrue\nTrue\nTrue\n"

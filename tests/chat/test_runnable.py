@@ -153,7 +153,7 @@ def test_message_stream(subgraphs, version):
 
 
 def test_the_messages_of_a_child_graph_have_its_namespace():
-    """As in LangGraph 1.3.6. Version 1.2.9 drops the returned message, and gives the pushed one its task's namespace."""
+    """As in 1.3.6. LangGraph 1.2.9 drops the returned message, and gives the pushed one its task's namespace."""
 
     def speak(state):
         OURS.push_message(AIMessage("pushed", id="1"))

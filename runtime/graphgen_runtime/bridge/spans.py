@@ -6,7 +6,8 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from langchain_core.runnables.config import set_config_context
+from langchain_core.runnables.config import set_config_context, var_child_runnable_config
+from langchain_core.tracers.langchain import LangChainTracer
 
 
 class Span:
@@ -40,7 +41,14 @@ class Span:
 
     async def call(self, config: Any, function: Callable[[], Any]) -> Any:
         """Call `function` where code that is given no config finds this one. An async run awaits its coroutine."""
-        with set_config_context(config) as context:
-            if self.manager.is_async:
-                return await asyncio.create_task(function(), context=context)
-            return context.run(function)
+        if any(isinstance(handler, LangChainTracer) for handler in self.manager.inheritable_handlers):
+            with set_config_context(config) as context:  # which also puts `@traceable` functions under this run
+                if self.manager.is_async:
+                    return await asyncio.create_task(function(), context=context)
+                return context.run(function)
+        outer = var_child_runnable_config.get()
+        var_child_runnable_config.set(config)
+        try:
+            return await self._settled(function())
+        finally:
+            var_child_runnable_config.set(outer)
