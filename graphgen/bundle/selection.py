@@ -51,7 +51,7 @@ def select(build: Build, added: Iterable[str]) -> Selection:
                 imports.update(alias.name for alias in names)
             case ast.ImportFrom(module=str(module), names=names):
                 imports.update(f"{module}.{alias.name}" for alias in names)
-    words |= {dotted.partition(".")[0] for dotted in imports}
+    words |= {word for dotted in imports for word in dotted.split(".")}
     # A module that is imported whole can be followed by any of its names, as in `types.RetryPolicy`.
     for dotted in [dotted for dotted in imports if dotted.partition(".")[0] == RUNTIME]:
         if whole := runtime_modules().get(dotted.partition(".")[2]):

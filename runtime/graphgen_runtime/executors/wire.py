@@ -12,6 +12,8 @@ from typing import Any
 from graphgen_runtime import types
 from graphgen_runtime.executors import ExecutorError
 
+_ADDED = ("__notes__", "_graphgen")
+
 
 def sends_by_value(executor: Any) -> bool:
     """Whether to use cloudpickle, as Dask and loky do: their workers may not have the caller's `__main__`."""
@@ -50,8 +52,11 @@ def _pickler(by_value: bool) -> Any:
 
     class Pickler(base):
         def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, BaseException) and type(value).__reduce__ is BaseException.__reduce__:
-                return _new_error, (type(value), value.args), vars(value)
+            if isinstance(value, BaseException):
+                if type(value).__reduce__ is BaseException.__reduce__:
+                    return _new_error, (type(value), value.args), vars(value)
+                if len(recipe := value.__reduce__()) == 2:  # it would drop the notes and marks put on it since
+                    return *recipe, {name: each for name, each in vars(value).items() if name.startswith(_ADDED)}
             if isinstance(value, type) and value.__module__ == "langgraph.types":
                 return _runtime_type, (value.__name__,)
             return super().reducer_override(value) if by_value else NotImplemented
