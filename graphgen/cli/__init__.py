@@ -14,6 +14,7 @@ from graphgen.diagnostics import CompileError
 # Modules of this package. Each has `add_parser(commands)`, and imports what is heavy only inside its `run`.
 COMMANDS = [
     "compile",
+    "check",
     "diff",
     "draw",
     "verify",

@@ -30,6 +30,7 @@ class LiveGraph:
     shape: Shape
     site: Site
     builder: StateGraph  # as it was when it had this shape
+    maker: str  # as in TracedBuilder
     compiles: list[CompileCall] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
 

@@ -90,7 +90,8 @@ class Recorder(in_process.InProcess):
         """Note the builder's present shape, which must be valid."""
         history, shape = self._history(builder), builder.shape()
         if (history.site, shape) not in self.graphs:
-            self.graphs[history.site, shape] = LiveGraph(history.function, shape, history.site, _snapshot(builder))
+            graph = LiveGraph(history.function, shape, history.site, _snapshot(builder), history.maker)
+            self.graphs[history.site, shape] = graph
         history.graph = self.graphs[history.site, shape]
         return history.graph
 

@@ -1,0 +1,174 @@
+"""Checks on the ways from node to node."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+from graphgen.checks import paths
+from graphgen.checks.graph import Graph
+from graphgen.checks.parts import Chooser, Join, Link, Node
+from graphgen.checks.reading.outcomes import Target
+from graphgen.checks.rules.finding import Finding, listed, quoted, suggestion
+from graphgen.diagnostics import Site
+from graphgen_runtime.binding.specs import text
+from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, START
+
+
+def unknown_target(graph: Graph) -> Iterator[Finding]:
+    for chooser in graph.choosers:
+        who = f"the router of {quoted(chooser.source)}" if chooser.router else quoted(chooser.source)
+        for target in chooser.outcome.targets:
+            if not target.is_sure or target.value == "" or graph.destination(chooser, target):
+                continue
+            name = quoted(target.value)
+            if chooser.router and chooser.path_map is not None and not target.is_send:
+                if target.value in chooser.path_map:
+                    continue
+                table = "Literal return annotation" if chooser.router.by_hint else "path map"
+                message = f"{who} returns {name}, which its {table} lacks: the run raises KeyError"
+                remedy = _correction(target.value, chooser.path_map) or f"Add {name} to the {table}."
+            else:
+                verb = "sends to" if target.is_send else "returns" if chooser.router else "goes to"
+                message = f"{who} {verb} {name}, which is not a node: the branch ends there"
+                choices = graph.nodes.keys() if target.is_send else graph.nodes.keys() | {END}
+                remedy = _correction(target.value, choices) or "Add that node, or correct the name."
+            yield Finding(target.site, message, remedy, name)
+
+
+def _correction(value: Any, choices: Any) -> str:
+    if value in ("END", "end") and END in choices:
+        return f"Use the constant END, not the text {quoted(value)}."
+    if isinstance(value, str) and type(value) is not str and text(value) in choices:
+        return f"An enum member is looked up as it prints. Use {quoted(value)}.value, or a StrEnum."
+    return "" if value == END else suggestion(value, choices)
+
+
+def unreachable(graph: Graph) -> Iterator[Finding]:
+    for name, node in graph.nodes.items():
+        if not graph.may_run(name) and not node.spec.is_error_handler:
+            message = f"{quoted(name)} never runs: no edge, router, goto or Send reaches it from START"
+            yield Finding(node.site, message, "Add an edge that leads to it, or remove the node.", name)
+
+
+def no_exit(graph: Graph) -> Iterator[Finding]:
+    cycles = [cycle for cycle in paths.cycles(graph.edges) if cycle[0] in graph.reachable]
+    if not cycles or graph.program.has_unseen_breakpoints:
+        return
+    stops = [name for name, node in graph.nodes.items() if _may_stop(graph, node)]
+    before_stop = paths.reach(stops, paths.reverse(graph.edges))
+    for cycle in cycles:
+        members = set(cycle)
+        # A handler takes its node's place, and does not follow the node's edges.
+        if cycle[0] not in before_stop and not any(graph.handler_of(graph.nodes[name]) for name in cycle):
+            site = max(site for name in cycle for target, site in graph.edges[name].items() if target in members)
+            message = f"the edges through {listed(sorted(cycle))} form a cycle with no way out"
+            remedy = "Replace one of them with add_conditional_edges, and a router that can return END."
+            yield Finding(site, f"{message}: the run ends in GraphRecursionError", remedy)
+
+
+def _may_stop(graph: Graph, node: Node) -> bool:
+    """Whether it may pause the run, or leave for the parent graph."""
+    if node.name in graph.breakpoints or node.code.outcome.leaves_graph or graph.may_get_command(node):
+        return True
+    if node.subgraph:
+        return any(_may_stop(node.subgraph, inner) for inner in node.subgraph.nodes.values())
+    survey = graph.program.survey
+    may_pause = survey.may_use("interrupt", "NodeInterrupt", "GraphInterrupt") or bool(survey.breakpoint_calls)
+    return bool(node.code.pauses or any(each.code.pauses for each in node.routers)) or (node.is_blind and may_pause)
+
+
+def dead_join(graph: Graph) -> Iterator[Finding]:
+    joins = [join for join in graph.joins if join.target != END]
+    if not joins or graph.is_open:
+        return
+    alternatives = graph.schedule.alternatives
+    position = {link: at for at, link in enumerate(alternatives)}
+    taken = graph.schedule.always_before(lambda _: 0, lambda link: 1 << position[link] if link in position else 0)
+    for join in joins:
+        if missing := [source for source in join.sources if source not in graph.reachable]:
+            why, remedy = f"nothing leads to {listed(missing)}", "Add an edge to that node, or take it out of the join."
+        elif rivals := _rivals(join, [taken[source] for source in join.sources], alternatives):
+            why = f"{listed(rivals[1:])} are alternatives of one choice at {quoted(rivals[0])}"
+            remedy = f"Give each its own edge to {quoted(join.target)}, in place of the list."
+        else:
+            continue
+        yield Finding(join.site, f"the join into {quoted(join.target)} never fills: {why}", remedy, join.target)
+
+
+def _rivals(join: Join, taken: list[int], alternatives: Sequence[Link]) -> tuple[str, ...]:
+    """A choosing node, and two sources that need different choices of it."""
+    needed: dict[Chooser | None, tuple[Link, str]] = {}
+    common = reduce(operator.and_, taken)
+    for source, bits in zip(join.sources, taken, strict=True):
+        for at in paths.positions(bits & ~common):
+            link = alternatives[at]
+            other_link, other = needed.setdefault(link.chooser, (link, source))
+            if other_link != link and other != source:
+                return link.source, other, source
+    return ()
+
+
+def runs_twice(graph: Graph) -> Iterator[Finding]:
+    for timeline in graph.schedule.timelines:
+        first_sources: dict[str, list[str]] = {}
+        for step in timeline:
+            for name, sources in step.items():
+                by_edge = [source for source in sources if name in graph.edges[source]]
+                earlier = first_sources.setdefault(name, by_edge)
+                if earlier is by_edge or not earlier or name in graph.cyclic:
+                    continue
+                if later := next(iter(sorted(set(by_edge).difference(earlier))), None):
+                    message = f"{quoted(name)} runs twice: {listed([earlier[0], later])} reach it in different steps"
+                    yield Finding(graph.edges[later][name], message, _one_run(graph, name, earlier[0], later), name)
+
+
+def _one_run(graph: Graph, name: str, earlier: str, later: str) -> str:
+    if earlier == START:
+        return f"Remove the edge from START to {quoted(name)}."
+    join = f"Wait for both with one edge: add_edge([{quoted(earlier)}, {quoted(later)}], {quoted(name)})"
+    return f"{join}." if graph.nodes[name].spec.defer else f"{join}, or add the node with defer=True."
+
+
+def goto_and_edge(graph: Graph) -> Iterator[Finding]:
+    for chooser in graph.choosers:
+        edges = graph.edges[chooser.source]
+        followed = [name for name in edges if name != chooser.source]
+        if chooser.source == START or not followed:
+            continue
+        if elsewhere := [(site, name) for site, name in _named_choices(graph, chooser) if name not in edges]:
+            site, name = min(elsewhere)
+            source, edge = quoted(chooser.source), quoted(followed[0])
+            how = "its router chooses" if chooser.router else "it goes to"
+            result = "END stops nothing" if name == END else "both run"
+            message = f"{source} follows its edge to {edge} even when {how} {quoted(name)}: {result}"
+            remedy = f"Remove the edge to {edge}, and let the {'router' if chooser.router else 'goto'} choose that too."
+            yield Finding(site, message, remedy)
+
+
+def _named_choices(graph: Graph, chooser: Chooser) -> Iterator[tuple[Site, str]]:
+    outcome = chooser.outcome
+    targets = [target for target in outcome.targets if target.is_sure and not target.is_send]
+    if (outcome.has_unread_name or outcome.has_unread_value) and not chooser.may_send:
+        targets += [Target(answer, chooser.site, True) for answer in chooser.path_map or ()]
+    for target in targets:
+        if name := graph.destination(chooser, target):
+            yield chooser.site if chooser.router else target.site, name
+
+
+def handler_ends_run(graph: Graph) -> Iterator[Finding]:
+    joined = {source: join.target for join in graph.joins for source in join.sources if join.target != END}
+    for name, node in graph.nodes.items():
+        handler = graph.handler_of(node)
+        following = next((each for each in graph.edges[name] if each != name), joined.get(name))
+        if not following or not handler or handler.name == DEFAULT_ERROR_HANDLER or not handler.code.reading:
+            continue
+        outcome = handler.code.outcome
+        may_go_on = any(target.value is not None for target in outcome.targets) or outcome.leaves_graph
+        is_unread = outcome.has_unread_name or outcome.has_unread_send or outcome.has_unread_value
+        if not (may_go_on or is_unread or handler.code.reading.raises):
+            message = f"after {quoted(name)} fails, its handler ends the path: {quoted(following)} does not run"
+            remedy = f"Return Command(goto={quoted(following)}) from the handler, or Command(goto=END) to stop there."
+            yield Finding(node.site, message, remedy, name)
