@@ -30,6 +30,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("--format", choices=tuple(dict.fromkeys(_FORMATS.values())), help="(default: mermaid)")
     parser.add_argument("--graph", metavar="NAME", help="draw only the graph with this name or langgraph.json id")
     parser.add_argument("--depth", metavar="N", type=int, help="open subgraphs this many levels down (default: all)")
+    parser.add_argument("--horizontal", action="store_true", help="lay it out from left to right")
     add_trace_options(parser)
     parser.set_defaults(run=run)
 
@@ -49,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         graphviz.find_graphviz()
     survey = Subject(project, arguments.exercise, arguments.timeout).survey()
     picture = draw_survey(survey, _chosen(survey, arguments.graph), arguments.depth)
+    picture.direction = "LR" if arguments.horizontal else "TB"
     if format in ("svg", "png"):
         data = graphviz.image(picture, format)
     else:
@@ -81,7 +83,7 @@ def _chosen(survey: Survey, name: str | None) -> list[Root]:
     if name is None:
         return list(survey.roots)
     every = [*survey.roots, *(Root(graph=place) for place in range(len(survey.graphs)))]
-    chosen = {root.graph: root for root in every if survey.title(root) == name}
+    chosen = {root.graph: root for root in every if name in (survey.title(root), survey.name(root))}
     if not chosen:
         names = ", ".join(dict.fromkeys(map(survey.title, every)))
         raise refusal(f'there is no graph named "{name}"', remedy=f"Choose from: {names}.")

@@ -34,6 +34,7 @@ _LINES = {
 def dot(picture: Picture) -> str:
     frames = {frame.id: frame for frame in picture.top.walk()}
     lines = [
+        f"rankdir={picture.direction}",
         'graph [compound=true, fontname="Helvetica", fontsize=12, nodesep=0.45, ranksep=0.38, pad=0.15]',
         f'node [fontname="Helvetica", fontsize=12, fontcolor="{INK}", style=filled, height=0.4, margin="0.15,0.06"]',
         f'edge [fontname="Helvetica", fontsize=10, color="{_GREY}", fontcolor="{_GREY}", arrowsize=0.7]',

@@ -13,7 +13,7 @@ class Hazard(StrEnum):
     NODE_GONE_IN_SUBGRAPH = "a thread that waits at this node ends the subgraph early, and goes on without its answer"
     NODE_SKIPPED = "a thread that is already past this point never runs the new node, even if it is an approval"
     SUBGRAPH_RESTARTS = "a thread that is paused inside the subgraph loses its progress there"
-    DEFER_ON = "a thread that waits at this node fails with TypeError"
+    DEFER_ON = "a thread that waits at this node fails on loading"
     DEFER_ON_JOIN = "a thread that has reached this node's join fails on loading, even a finished one"
     ARRIVALS_FORGOTTEN = "earlier arrivals are forgotten, so in a thread that is under way the target does not run"
     JOIN_GONE = "a thread that waits at the join's target looks finished"
@@ -22,7 +22,7 @@ class Hazard(StrEnum):
     KEY_REQUIRED = "a paused thread has no value for it, so building the state fails"
     TYPE_REFUSED = "a stored value of the old type fails with ValidationError"
     TYPE_MIXED = "nodes and the reducer get stored values of the old type"
-    DELTA_UNREAD = "the stored value reads as empty"
+    DELTA_UNREAD = "on LangGraph 1.2.9 the stored value reads as empty"
     CHANNEL_MISREAD = "the new channel may drop or misread the stored value"
     CLASS_GONE = "its stored instances load as plain data"
 

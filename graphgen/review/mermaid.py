@@ -23,8 +23,8 @@ _PLAIN = re.compile(r"[^\W_]+(?:[-_.'][^\W_]+)*|(?<!^)(?<!direction)(?<! ) (?!$)
 
 
 def mermaid(picture: Picture) -> str:
-    lines = [*_contents(picture.top), *map(_arrow, picture.arrows), *_styles(picture)]
-    return "flowchart TD\n" + "".join(f"    {line}\n" for line in lines)
+    lines = [*_contents(picture.top, picture.direction), *map(_arrow, picture.arrows), *_styles(picture)]
+    return f"flowchart {picture.direction}\n" + "".join(f"    {line}\n" for line in lines)
 
 
 def _text(text: str) -> str:
@@ -32,12 +32,12 @@ def _text(text: str) -> str:
     return escaped or "#32;"
 
 
-def _contents(frame: Frame) -> Iterator[str]:
+def _contents(frame: Frame, direction: str) -> Iterator[str]:
     for box in frame.boxes:
         yield box.id + _FORMS[box.kind].format("<br>".join(map(_text, box.lines)))
     for inner in frame.frames:
         yield f'subgraph {inner.id} ["{_text(inner.title)}"]'
-        yield from (f"    {line}" for line in ("direction TB", *_contents(inner)))
+        yield from (f"    {line}" for line in (f"direction {direction}", *_contents(inner, direction)))
         yield "end"
 
 

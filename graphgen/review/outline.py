@@ -127,6 +127,7 @@ class Outline(Frozen):
 class Root(Frozen):
     graph: int
     graph_id: str = ""  # its key in langgraph.json
+    module: str = ""  # one that holds it in a global
 
 
 class Survey(Frozen):
@@ -135,8 +136,14 @@ class Survey(Frozen):
     classes: frozenset[ClassName]  # every name under which a first-party module offers a class
     module: str  # the first target's
 
-    def title(self, root: Root) -> str:
+    def name(self, root: Root) -> str:
         return root.graph_id or self.graphs[root.graph].name
+
+    def title(self, root: Root) -> str:
+        """With its module, where another module has a graph of that name."""
+        name = self.name(root)
+        is_shared = any(self.name(other) == name and other.module != root.module for other in self.roots)
+        return f"{root.module}:{name}" if is_shared and root.module else name
 
 
 def printable(text: str) -> str:

@@ -100,13 +100,13 @@ def _moved(name: ClassName, old: Survey, new: Survey) -> ClassName:
 
 
 def _match_roots(old: Survey, new: Survey) -> Iterator[tuple[Root, Root]]:
-    def likeness(before: Root, after: Root) -> tuple[bool, bool, float, bool]:
+    def likeness(before: Root, after: Root) -> tuple[bool, bool, float, tuple[bool, bool]]:
         first, second = old.graphs[before.graph], new.graphs[after.graph]
         shared = len(first.steps.keys() & second.steps.keys()) / max(len(first.steps), len(second.steps), 1)
         has_same_id = bool(before.graph_id) and before.graph_id == after.graph_id
         # In a langgraph.json, most graphs are called `graph`.
         has_same_name = first.name == second.name and not (before.graph_id and after.graph_id)
-        return has_same_id, has_same_name, shared, first.nodes == second.nodes
+        return has_same_id, has_same_name, shared, (before.module == after.module, first.nodes == second.nodes)
 
     scored = [(likeness(before, after), before, after) for before in old.roots for after in new.roots]
     left, right = set(old.roots), set(new.roots)

@@ -74,6 +74,7 @@ class Arrow:
 class Picture:
     top: Frame = field(default_factory=lambda: Frame("", ""))
     arrows: list[Arrow] = field(default_factory=list)
+    direction: Literal["TB", "LR"] = "TB"
     is_diff: bool = False  # then colour says what changed, and only form says what a box is
     uses: dict[str, int] = field(default_factory=dict)
 
@@ -181,9 +182,12 @@ class _Sketch:
             self.link(link)
         for join in outline.joins:
             self.join(join)
+        for link in _guesses(outline):
+            self.link(link)
         self.finish()
+        last = self.ids.get(END) or self.ids[_last(outline)]
         self.frame.entry = self.frame.entry or self.ids[START]
-        self.frame.exit = self.ids.get(END) or self.ids[_last(outline)]
+        self.frame.exit = next((frame.exit for frame in self.frame.frames if frame.id == last), last)
 
     def _open(self, node: Node, survey: Survey, levels: int) -> None:
         frame = Frame(self.picture.new_id(node.name), " · ".join(_lines(node)))
@@ -253,7 +257,7 @@ class _Sketch:
 def _lines(node: Node) -> list[str]:
     if node.handles is not None:
         name = "handler" if node.function is None or not node.function.name.isidentifier() else node.function.name
-        return [_line(name), *["on any node's error"] * (node.handles == DEFAULT_ERROR_HANDLER)]
+        return [_line(name), *["on any error"] * (node.handles == DEFAULT_ERROR_HANDLER)]
     notes = {
         "deferred": node.defer,
         "pauses before": node.pauses_before,
@@ -269,5 +273,11 @@ def _line(text: str) -> str:
 
 def _last(outline: Outline) -> str:
     """Where a graph ends that has no edge to END."""
-    plain = [name for name, node in outline.steps.items() if not node.subgraphs] or [START]
-    return next((name for name in plain if not outline.successors[name]), plain[-1])
+    return next((name for name in outline.steps if not outline.successors[name]), START)
+
+
+def _guesses(outline: Outline) -> list[Link]:
+    """If one router is open, a node with no other way in is most likely among its choices."""
+    sources = [node.name for node in outline.nodes if node.is_open]
+    reached = {target for targets in outline.successors.values() for target in targets}
+    return [Link("route", sources[0], name, "?") for name in outline.steps if len(sources) == 1 and name not in reached]

@@ -97,7 +97,7 @@ class _Judge:
             elif new.defer and not old.defer and old.trigger in at.checkpoint.values:
                 yield f"it waits at {quoted(name)}, which is now deferred"
             elif old.defer and not new.defer and any(task.is_held for task in tasks):
-                yield f"it holds {quoted(name)} back, which is no longer deferred and would be dropped"
+                yield f"it holds {quoted(name)} back, which is no longer deferred, so LangGraph drops it"
             elif (moved := first_moved_question(old, new)) is not None:
                 if any(task.question is not None and task.question >= moved for task in tasks):
                     yield f"it is paused in {quoted(name)}, whose interrupt() calls have moved"
@@ -155,7 +155,11 @@ class _Judge:
             if new.name != old.name:
                 yield f"its value of {name} is lost, since that key is renamed to {quoted(new.name)}"
             elif pair.is_bound and (hazard := channel_hazard(old, new)):
-                fate = "reads as empty" if hazard is Hazard.DELTA_UNREAD else "is read by another kind of channel"
+                fate = (
+                    "reads as empty on LangGraph 1.2.9"
+                    if hazard is Hazard.DELTA_UNREAD
+                    else "is read by another kind of channel"
+                )
                 yield f"its value of {name} {fate}"
             elif old.name in checkpoint.values and type_hazard(old, new):
                 if not kinds.fits(checkpoint.values[old.name], new.kind, new.is_validated):

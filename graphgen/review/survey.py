@@ -32,19 +32,19 @@ _SHORTEST_SECRET = 12
 
 def survey(program: LiveProgram) -> Any:
     surveyor = _Surveyor(program)
-    named = [(target, surveyor.graph_of(value)) for target, value in program.values]
-    roots = [Root(graph=surveyor.place(graph), graph_id=target.graph_id or "") for target, graph in named if graph]
-    if len(roots) < len(named):  # a bare module, or an object that wraps a graph
+    held = [(module, *each) for module in sorted(program.modules) for each in list(vars(sys.modules[module]).items())]
+    roots = [
+        Root(graph=surveyor.place(graph), graph_id=target.graph_id or "", module=target.module)
+        for target, value in program.values
+        if (graph := surveyor.graph_of(value))
+    ]
+    if len(roots) < len(program.values):  # a bare module, or an object that wraps a graph
         places = surveyor.place_all()
         taken = {place for graph in surveyor.places for node in graph.nodes for place in node.subgraphs}
         taken |= {root.graph for root in roots}
-        roots += [Root(graph=place) for place in places if place not in taken]
-    classes = (
-        (module, name)
-        for module in program.modules
-        for name, value in list(vars(sys.modules[module]).items())
-        if issubclass(type(value), type)
-    )
+        homes = {surveyor.seen.get(value): module for module, _, value in held if type(value) is CompiledStateGraph}
+        roots += [Root(graph=place, module=homes.get(place, "")) for place in places if place not in taken]
+    classes = ((module, name) for module, name, value in held if issubclass(type(value), type))
     return Survey(
         graphs=tuple(surveyor.places),
         roots=tuple(dict.fromkeys(roots)),

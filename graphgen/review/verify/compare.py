@@ -6,6 +6,7 @@ Runs may overlap in time, under `batch` or as parallel subgraphs, so each is mat
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ from graphgen.review.verify.values import ABSENT, Scrubber, Value, narrow, show,
 Step = tuple[tuple[str, Value], ...]  # each node with its update, sorted
 
 
+_DROPPED = ("is left unfinished", Value("", " "))
+
+
 @dataclass(eq=False)
 class Record:
     """The steps of one run of a graph or subgraph, or what one call gave the program."""
@@ -29,12 +33,25 @@ class Record:
     number: int  # among the records of its kind
     steps: list[Step] = field(default_factory=list)
     chunks: list[Value] = field(default_factory=list)
-    outcome: tuple[str, Value] = ("gives", ABSENT)
+    outcome: tuple[str, Value] = _DROPPED
+    call: Record | None = None  # the program's call that led to a run
     moments: list[int] = field(default_factory=list)  # the line of the log for its start, and for each event
 
     @cached_property
     def content(self) -> tuple[Any, ...]:
-        return self.method, self.path, self.input, tuple(self.steps), tuple(sorted(self.chunks)), self.outcome
+        given = self.input if self.method else None  # what an engine keeps as a resumed run's input is its own affair
+        return self.method, self.path, given, tuple(self.steps), tuple(sorted(self.chunks)), self.outcome
+
+    def kind(self, with_input: bool) -> tuple[Any, ...]:
+        return self.method, self.path, self.input if with_input else None
+
+    @property
+    def slack(self) -> float:
+        """By how many steps the two sides may end apart. When a call is cut short, that is a matter of timing."""
+        ending = self.call.outcome[0] if self.call else "gives"
+        if ending == "gives":
+            return 0
+        return math.inf if self.path else int(ending == _DROPPED[0])
 
     @property
     def title(self) -> str:
@@ -55,7 +72,8 @@ class Log:
 
     @classmethod
     def read(cls, lines: Iterable[bytes], scrubber: Scrubber) -> Log:
-        log, records, counts = cls(), {}, Counter[tuple[str, tuple[str, ...]]]()
+        log, counts = cls(), Counter[tuple[str, tuple[str, ...]]]()
+        records: dict[str, Record] = {}
         for moment, event in enumerate(json.loads(line) for line in lines if line.endswith(b"\n")):
             if "engine" in event:
                 log.engine = event["engine"]
@@ -64,6 +82,7 @@ class Log:
                 kind = event.get("method", ""), tuple(event.get("path", ()))
                 counts[kind] += 1
                 records[event["record"]] = Record(*kind, scrubber.scrub(event["input"]), counts[kind])
+                records[event["record"]].call = records.get(event.get("call"))
             record = records[event["record"]]
             record.moments.append(moment)
             if "step" in event:
@@ -105,31 +124,36 @@ def _differences(left: list[Record], right: list[Record]) -> Iterator[Difference
     for is_by_input in (True, False):
         waiting: dict[Any, list[Record]] = {}
         for record in reversed(right):
-            waiting.setdefault(record.content[: 2 + is_by_input], []).append(record)
+            waiting.setdefault(record.kind(is_by_input), []).append(record)
         alone = []
         for record in left:
-            if others := waiting.get(record.content[: 2 + is_by_input]):
-                yield _between(record, others.pop())
+            if others := waiting.get(record.kind(is_by_input)):
+                yield from filter(None, [_between(record, others.pop())])
             else:
                 alone.append(record)
         left, right = alone, sorted((each for others in waiting.values() for each in others), key=lambda r: r.moments)
     # A run that is missing is most often the effect of another difference, so it comes last.
+    left, right = (
+        [record for record in side if len(record.steps) > record.slack or not record.slack] for side in (left, right)
+    )
     for record in left[:1]:
-        yield Difference(float("inf"), record.title, "it happens", "it does not", show(record.input))
+        yield Difference(math.inf, record.title, "it happens", "it does not", show(record.input))
     for record in [] if left else right[:1]:
-        yield Difference(float("inf"), record.title, "it does not happen", "it does", show(record.input))
+        yield Difference(math.inf, record.title, "it does not happen", "it does", show(record.input))
 
 
-def _between(left: Record, right: Record) -> Difference:
+def _between(left: Record, right: Record) -> Difference | None:
     def at(event: int, where: str, one: Value, other: Value, after: str = "") -> Difference:
         path, one, other = narrow(one, other)
         where = f"{left.title}, {where}{f' at {printable(path)}' if path else ''}"
         given = show(left.input) if event and "get_state" not in left.method else ""
         return Difference(_moment(left, event), where, *show_both(one, other), given, after)
 
-    if left.input != right.input:
+    if left.method and left.input != right.input:
         return at(0, "its input", left.input, right.input)
     for number, (one, other) in enumerate(zip_longest(left.steps, right.steps, fillvalue=()), 1):
+        if not (one and other) and abs(len(left.steps) - len(right.steps)) <= min(left.slack, right.slack):
+            break
         if one != other:
             after = _trail(left.steps[: number - 1])
             if _nodes(one) != _nodes(other):
@@ -138,13 +162,17 @@ def _between(left: Record, right: Record) -> Difference:
             (node, update), (_, rival) = _only_in(one, other)[0], _only_in(other, one)[0]
             return at(number, f"step {number}, the update of {quoted(node)}", update, rival, after)
     missing, extra = _only_in(left.chunks, right.chunks), _only_in(right.chunks, left.chunks)
+    if left.outcome[0] == "raises" and not (missing and extra):
+        missing = extra = []  # whether the chunks of a failing step arrive is not fixed
     if (missing or extra) and left.outcome[0] == right.outcome[0]:
         number = (left.chunks.index(missing[0]) if missing else right.chunks.index(extra[0])) + 1
         # The step that made a chunk may be logged after it, and says more.
         return at(len(left.moments), f"chunk {number}", (missing or [ABSENT])[0], (extra or [ABSENT])[0])
+    if left.outcome == right.outcome:
+        return None
     if left.outcome[0] == right.outcome[0] == "gives":
         return at(len(left.moments), "its result", left.outcome[1], right.outcome[1])
-    outcome, rival = (Value("", f"{verb} {show(value)}") for verb, value in (left.outcome, right.outcome))
+    outcome, rival = (Value("", f"{verb} {show(value)}".strip()) for verb, value in (left.outcome, right.outcome))
     return at(len(left.moments), "its result", outcome, rival)
 
 

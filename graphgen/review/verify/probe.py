@@ -33,7 +33,7 @@ _FIELDS = {
     "GraphOutput": ("value", "interrupts"),
 }
 
-_in_call = contextvars.ContextVar("in_call", default=False)
+_call = contextvars.ContextVar[str | None]("call", default=None)  # the record of the program's call that is under way
 _serials = itertools.count()
 _lock = threading.Lock()
 _log_file = -1
@@ -105,7 +105,7 @@ def log_step(run: Any, namespace: Callable[[], str], updates: Iterable[tuple[str
     if "_verify_serial" not in vars(run):
         run._verify_serial = f"{os.getpid()}.{next(_serials)}"
         path = [part.partition(":")[0] for part in namespace().split("|") if part and not part.isdigit()]
-        log(record=run._verify_serial, path=path, input=plain(run.input))
+        log(record=run._verify_serial, path=path, input=plain(run.input), call=_call.get())
     if step := [[str.__str__(name), plain(update)] for name, update in updates if name != "__start__"]:
         log(record=run._verify_serial, step=step)
 
@@ -184,7 +184,7 @@ def watch_calls(cls: type) -> None:
 
 def _begin(method: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
     """The record of a call that the program makes. How an engine calls itself is its own business."""
-    if _in_call.get() or _is_engines(sys._getframe(2).f_globals.get("__name__", "")):
+    if _call.get() or _is_engines(sys._getframe(2).f_globals.get("__name__", "")):
         return None
     record = f"{os.getpid()}.{next(_serials)}"
     given = arguments[1] if len(arguments) > 1 else keywords.get("input", keywords.get("inputs"))
@@ -194,18 +194,16 @@ def _begin(method: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) ->
 
 @contextmanager
 def _calling(record: str | None) -> Iterator[None]:
-    was_in_call = _in_call.get()
-    _in_call.set(True)
+    outer = _call.get()
+    _call.set(record or outer)
     try:
         yield
-    except (StopIteration, StopAsyncIteration):
-        raise
     except Exception as error:
         if record:
             log(record=record, raised=plain(error))
         raise
     finally:
-        _in_call.set(was_in_call)
+        _call.set(outer)
 
 
 def _watch_call(method: Any, name: str) -> Any:
@@ -247,6 +245,7 @@ def _chunks(stream: Any, record: str) -> Iterator[Any]:
             with _calling(record):
                 chunk = next(stream, stream)
             if chunk is stream:
+                log(record=record, result=None)
                 return
             log(record=record, chunk=plain(chunk))
             yield chunk
@@ -258,6 +257,7 @@ async def _async_chunks(stream: Any, record: str) -> AsyncIterator[Any]:
             with _calling(record):
                 chunk = await anext(stream, stream)
             if chunk is stream:
+                log(record=record, result=None)
                 return
             log(record=record, chunk=plain(chunk))
             yield chunk

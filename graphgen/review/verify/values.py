@@ -64,7 +64,9 @@ class Scrubber:
             return ID
         if _DURATION_KEY.search(key) and (isinstance(logged, float) or (has_ids and isinstance(logged, int))):
             return TIME
-        return self.scrub(logged, has_ids and key != "args")  # a tool's arguments are the program's own data
+        value = self.scrub(logged, has_ids and key != "args")  # a tool's arguments are the program's own data
+        is_of_one_step = key == "__interrupt__" or (key in ("interrupts", "next") and value.type == "tuple")
+        return value._replace(parts=tuple(sorted(value.parts))) if is_of_one_step else value
 
     def _text(self, text: str) -> str:
         text = _ID.sub("<id>", self.folders.sub("<project>", text))
