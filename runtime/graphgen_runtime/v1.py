@@ -4,7 +4,7 @@ Generated code imports the names here, and uses only these members:
 
     Wiring  __call__, schema, interface, join, on_error, router, node, writer, loop
     Binder  bind, bind_sequence, bind_router, bind_defaults, compile
-    Run     state, reducers, monitor, plan, collect, settle_barriers, settle_channels
+    Run     state, reducers, is_watched, plan, collect, settle_barriers, settle_channels
     Task    input, write, write_root, write_input, trigger, arrive, view, view_as_model, route, route_anywhere,
             config, runtime, writer, store, previous, node_error
 

@@ -252,6 +252,10 @@ class Binder(Collector):
     def edges(self) -> set[tuple[str, str]]:
         return set(self.wiring.edges)
 
+    @property
+    def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
+        return {(join.sources, join.target) for join in self.wiring.joins}
+
     def validate(self, interrupt: Sequence[str] | None = None) -> Self:
         """Only a valid graph has a wiring, and `compile` checks that this is that graph."""
         _check_breakpoints(interrupt or (), self.all_nodes())

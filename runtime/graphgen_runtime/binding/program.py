@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from graphgen_runtime.binding.schemas import initial_factory
 from graphgen_runtime.binding.shape import CHANNEL, MANAGED, PLAIN, REDUCER, RUNNABLE, VALUE, router_key
 from graphgen_runtime.binding.specs import NodeSpec, text
-from graphgen_runtime.constants import BRANCH, END, ROOT, START
-from graphgen_runtime.engine.attempts import attempt_inline
+from graphgen_runtime.constants import BRANCH, END, ROOT, START, TASKS
+from graphgen_runtime.engine.attempts import attempt_inline, step_through
 from graphgen_runtime.engine.updates import guard_reducer
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ class Node:
     """One node as a run needs it. It keeps its own copy of the policies, since the builder may change them."""
 
     traced_steps: Any = None  # how a tracer runs it, worked out on first use
-
     position: int  # in the order in which the nodes were added
 
     def __init__(self, wiring: Wiring, spec: NodeSpec | None) -> None:
@@ -57,7 +56,10 @@ class Node:
     def set_timeout(self, timeout: Any) -> None:
         self.timeout = timeout
         # What a sync driver calls for a first attempt. Where it can be, that is the generated function itself.
-        self.call_inline = attempt_inline if self.awaits or timeout else self.function
+        self.call_inline = attempt_inline if timeout else step_through if self.awaits else self.function
+        # What an async driver can do without the general `attempt`
+        self.awaits_directly = self.awaits and not timeout
+        self.needs_thread = self.runs_user_code and not (self.awaits or timeout)
 
     def with_timeout(self, timeout: Any) -> Node:
         changed = object.__new__(Node)
@@ -101,13 +103,17 @@ class Program:
             key for key, spec in self.channels.items() if getattr(spec, "is_untracked", False)
         )
         output = [key for key in self.wiring.output.keys if key not in self.managed]
-        self.output_channels = ROOT if output == [ROOT] else output
         self.stream_channels = ROOT if self.keys == (ROOT,) else list(self.keys)
+        self.output_channels = (
+            self.stream_channels if tuple(output) == self.keys else ROOT if output == [ROOT] else output
+        )
         self.output_set = frozenset(output)
 
     def _bind_nodes(self, specs: dict[str, NodeSpec]) -> None:
         self.nodes = {node.name: node for node in (Node(self.wiring, spec) for spec in (None, *specs.values()))}
         self.by_label = {node.label: node for node in self.nodes.values()}
+        # By the `ready` labels of a step that has only that node. One that reads the bare value may have no input.
+        self.lone_nodes = {(node.label,): node for node in self.nodes.values() if not node.schema.is_root}
         self.by_trigger = {node.triggers[0]: node for node in self.nodes.values()}
         for position, node in enumerate(self.nodes.values()):
             node.position = position
@@ -121,6 +127,8 @@ class Program:
         for name in {join.target for join in self.joins.values()}:
             self.nodes[name].triggers = tuple(sorted(self.nodes[name].triggers))
         self.deferred = frozenset(node.label for node in self.nodes.values() if node.defer)
+        self.wakes = {label: node.triggers[0] for label, node in self.by_label.items() if not node.defer}
+        self.channel_names = self.key_set.union(self.by_trigger, self.joins, (TASKS,))
         self.has_barriers = bool(self.joins or self.deferred)
         self.has_cached_nodes = any(spec.cache_policy for spec in specs.values())
         for name, spec in specs.items():

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import types
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.drivers.flight import Flight, run_task
+from graphgen_runtime.drivers.flight import Flight, conclude, run_task
+from graphgen_runtime.drivers.stretches import run_stretch
 from graphgen_runtime.errors import GraphInterrupt
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.run import Run
+    from graphgen_runtime.engine.task import Task
 
 # A graph whose nodes never suspend must still let the loop breathe, or it could not be cancelled.
 _STEPS_BETWEEN_BREATHS = 64
+_ENDED = object()
 
 
 async def ainvoke(run: Run) -> Any:
@@ -23,26 +26,45 @@ async def ainvoke(run: Run) -> Any:
         async for _ in astream(lambda _: run):
             pass
         return run.result()
+    live, enter, controls = run.live, run.enter, run.controls
+    steps: Any = run.program.wiring.supersteps(run)
     tasks: Any = []
     try:
-        for tasks in run.program.wiring.supersteps(run):
-            if run.controls:
+        tasks = next(steps, ())
+        while tasks:
+            if controls:
                 run.check_drain()
-            if len(tasks) == 1:
-                context, coroutine = copy_context(), run_task(tasks[0], None)
-                try:
-                    waiting = context.run(coroutine.send, None)
-                except StopIteration:
-                    if run.step % _STEPS_BETWEEN_BREATHS == _STEPS_BETWEEN_BREATHS - 1:
-                        await asyncio.sleep(0)
-                else:
-                    await _resume_in(context, coroutine, waiting)
-            else:
+            task, error = tasks[0], None
+            if len(tasks) > 1:
                 async with Flight(run, tasks) as flight:
                     while await flight.wait():
                         pass
+            elif task.node.awaits_directly:
+                # _run_alone, written out: this is the path on which most steps spend all their time.
+                context = copy_context()
+                context.run(enter, task)
+                try:
+                    running = task.node.function(task, live).__await__()
+                    waiting = context.run(next, running, _ENDED)
+                    if waiting is not _ENDED:
+                        await _resume_in(context, running, waiting)
+                except GeneratorExit:
+                    raise
+                except BaseException as raised:
+                    error = raised
+            elif task.node.needs_thread:
+                tasks, context, error = await run_stretch(run, steps, tasks)
+                if error is None:
+                    continue
+            else:
+                await _run_alone(task)
+            if error is not None:
+                await _in_context(context, conclude(tasks[0], error, copy_context()))
             if run.troubled:
                 run.resolve(tasks)
+            if not (run.step + 1) % _STEPS_BETWEEN_BREATHS:
+                await asyncio.sleep(0)
+            tasks = next(steps, ())
     except GraphInterrupt as signal:
         if run.parent:
             raise
@@ -65,20 +87,23 @@ async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
                 monitor.applied()
                 if run.session and run.session.writer.is_behind:
                     await run.session.writer.wait()
-                if run.step % _STEPS_BETWEEN_BREATHS == _STEPS_BETWEEN_BREATHS - 1:
-                    await asyncio.sleep(0)
                 continue
-            to_run = await monitor.before_tasks(monitor.admit(tasks))
+            if not (run.step + 1) % _STEPS_BETWEEN_BREATHS:
+                await asyncio.sleep(0)
+            to_run = monitor.admit(tasks)
+            if monitor.cache:
+                to_run = await monitor.cache.look_up(to_run)
             for chunk in drain():
                 yield chunk
             if len(to_run) == 1 and not stays_free:
-                await _in_own_context(run_task(to_run[0], None))
+                await _run_alone(to_run[0])
             elif to_run:
                 async with Flight(run, to_run) as flight:
                     while await flight.wait():
                         for chunk in drain():
                             yield chunk
-            await monitor.after_tasks()
+            if monitor.cache:
+                await monitor.cache.store()
             for chunk in drain():
                 yield chunk
             if run.troubled:
@@ -93,18 +118,21 @@ async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
         raise error
 
 
-async def _in_own_context(coroutine: Coroutine[Any, Any, None]) -> None:
+def _run_alone(task: Task) -> Awaitable[None]:
     """Await a lone task in place, which costs a tenth of an `asyncio.Task`."""
-    context = copy_context()
-    try:
-        waiting = context.run(coroutine.send, None)
-    except StopIteration:
-        return
-    await _resume_in(context, coroutine, waiting)
+    outer = copy_context()
+    return _in_context(outer.copy(), run_task(task, outer))
+
+
+async def _in_context(context: Context, coroutine: Coroutine[Any, Any, None]) -> None:
+    running = coroutine.__await__()
+    waiting = context.run(next, running, _ENDED)
+    if waiting is not _ENDED:
+        await _resume_in(context, running, waiting)
 
 
 @types.coroutine
-def _resume_in(context: Context, coroutine: Coroutine[Any, Any, None], waiting: Any) -> Generator[Any, Any, None]:
+def _resume_in(context: Context, coroutine: Generator[Any, Any, None], waiting: Any) -> Generator[Any, Any, None]:
     """Relay between the event loop and a coroutine that has suspended, resuming it in its own context each time."""
     resume: Any
     while True:

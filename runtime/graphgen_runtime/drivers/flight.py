@@ -18,26 +18,31 @@ if TYPE_CHECKING:
 _TURNS_OF_GRACE = 4  # of the event loop, in which the quick siblings of a failed task still finish
 
 
-async def run_task(task: Task, outer: Context | None) -> None:
-    """Run a task to its end in the current context, which must be its own, and then its handler in a new one."""
+async def run_task(task: Task, outer: Context) -> None:
+    """Run a task to its end in the current context, which must be its own, then its handler in a copy of `outer`."""
     run, node = task.run, task.node
-    if outer is None and node.handler:
-        outer = copy_context()
     run.enter(task)
-    error = None
     try:
-        await (node.function(task, run.live) if node.awaits and not (node.timeout or run.tracer) else attempt(task))
+        await (node.function(task, run.live) if node.awaits_directly and not run.tracer else attempt(task))
     except GeneratorExit:
         raise
     except BaseException as raised:
         error = raised
-    if error is not None:
-        await recover(task, error)
+    else:
+        if run.monitor:
+            run.monitor.succeeded(task)
+        return
+    await conclude(task, error, outer)
+
+
+async def conclude(task: Task, error: BaseException, outer: Context) -> None:
+    run = task.run
+    await recover(task, error)
     if run.monitor:
         run.monitor.finished(task)
-    if task.handler and outer is not None:
+    if task.handler:
         if run.monitor:
-            await run.monitor.before_handler(task.handler)
+            await run.monitor.before_handler()
         await run.loop.create_task(run_task(task.handler, outer), context=outer.copy())
 
 
@@ -57,22 +62,51 @@ class Flight:
         self.deadline = run.loop.time() + timeout if timeout else None
 
     async def __aenter__(self) -> Self:
-        outer, create_task = copy_context(), self.run.loop.create_task
-        self.jobs = [create_task(self._fly(task, outer), context=outer.copy()) for task in self.tasks]
-        if self.run.stream:
-            self.run.stream.wake = self._wake
+        run, loop = self.run, self.run.loop
+        self.outer = outer = copy_context()
+        is_plain, has_factory = not (run.monitor or self.slots), loop.get_task_factory()
+        self.jobs = []
+        for task in self.tasks:
+            flying = self._fly_plain(task) if is_plain and task.node.awaits_directly else self._fly(task)
+            if has_factory:
+                self.jobs.append(loop.create_task(flying, context=outer.copy()))
+            else:  # `create_task` would make up a name, which takes a tenth of a quick task's time
+                self.jobs.append(asyncio.Task(flying, loop=loop, name=task.node.key, context=outer.copy()))
+        if run.stream:
+            run.stream.wake = self._wake
         return self
 
-    async def _fly(self, task: Task, outer: Context) -> None:
+    async def _fly_plain(self, task: Task) -> None:
+        """What `_fly` does when nothing watches or limits the task, in fewer calls."""
+        run = self.run
+        run.enter(task)
+        try:
+            await task.node.function(task, run.live)
+        except GeneratorExit:
+            raise
+        except BaseException as raised:
+            error = raised
+        else:
+            self.left -= 1
+            if not self.left:
+                self.news.set()
+            return
+        await conclude(task, error, self.outer)
+        self._count(task)
+
+    async def _fly(self, task: Task) -> None:
         try:
             if self.slots is None:
-                await run_task(task, outer)
+                await run_task(task, self.outer)
             else:
                 async with self.slots:
                     if not self.has_failed:
-                        await run_task(task, outer)
+                        await run_task(task, self.outer)
         except Exception as error:
             self.error = error
+        self._count(task)
+
+    def _count(self, task: Task) -> None:
         self.left -= 1
         if self.error or (self.run.troubled and has_failed(task)):
             self.has_failed = True

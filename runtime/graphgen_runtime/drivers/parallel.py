@@ -6,11 +6,11 @@ import sys
 import time
 from collections.abc import Iterator
 from contextvars import copy_context
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.drivers.sync import run_task
 from graphgen_runtime.drivers.threads import Batch
-from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.run import Run
@@ -18,17 +18,9 @@ if TYPE_CHECKING:
 
 
 def _batch(run: Run, tasks: list[Task]) -> Batch[Task]:
-    outer, troubled = copy_context(), run.troubled
-
-    def work(task: Task) -> None:
-        run_task(task, outer)
-        if troubled and layer("engine.recovery").has_failed(task):
-            batch.drop_unstarted()
-
     if run.max_concurrency:
         tasks = sorted(tasks, key=lambda task: task.index is None)  # Sends start first, as in LangGraph
-    batch = Batch(tasks, work, run.max_concurrency)
-    return batch
+    return Batch(tasks, MethodType(run_task, copy_context()), run.max_concurrency)  # quicker to call than a partial
 
 
 def run_together(run: Run, tasks: list[Task]) -> None:

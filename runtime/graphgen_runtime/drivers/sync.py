@@ -53,32 +53,36 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
     run = start()
     monitor, chunks = run.monitor, run.stream
     assert monitor
-    items = chunks.items if chunks else ()
+    items: Any = chunks.items if chunks else ()
+    is_bare = chunks and chunks.is_bare
     stays_free = bool(chunks and chunks.is_live or run.graph.step_timeout)
+    cache, writer = monitor.cache, run.session.writer if run.session else None
     error = None
     try:
         finish_inline(monitor.open())
         for tasks in run.program.wiring.supersteps(run):
             if tasks is None:
                 monitor.applied()
-                if run.session and run.session.writer.is_behind:
-                    finish_inline(run.session.writer.wait())
+                if writer and writer.is_behind:
+                    finish_inline(writer.wait())
                 continue
             to_run = monitor.admit(tasks)
-            if monitor.cache:
-                to_run = finish_inline(monitor.before_tasks(to_run))
+            if cache:
+                to_run = finish_inline(cache.look_up(to_run))
             if items:
                 yield from chunks.drain()  # type: ignore[union-attr]
             if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
-                run_task(to_run[0], None)
+                run_task(None, to_run[0])
             elif to_run:
                 parallel = layer("drivers.parallel")
                 if stays_free or monitor.updates or monitor.shows_tasks:
                     yield from parallel.run_streaming(run, to_run)
                 else:
                     parallel.run_together(run, to_run)
-            if monitor.does_io:
-                finish_inline(monitor.after_tasks())
+            if cache:
+                finish_inline(cache.store())
+            while is_bare and items:
+                yield items.popleft()[2]
             if items:
                 yield from chunks.drain()  # type: ignore[union-attr]
             if run.troubled:
@@ -93,8 +97,8 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
         raise error
 
 
-def run_task(task: Task, outer: Context | None) -> None:
-    """Run a task to its end, and then its handler, each in a copy of `outer` or else of this thread's context."""
+def run_task(outer: Context | None, task: Task) -> bool:
+    """Run a task and then its handler, each in a copy of `outer` or else of the current context. True if it failed."""
     run = task.run
     context = copy_context() if outer is None else outer.copy()
     context.run(run.enter, task)
@@ -104,16 +108,18 @@ def run_task(task: Task, outer: Context | None) -> None:
         error = raised
     else:
         if run.monitor:
-            run.monitor.finished(task)
-        return
-    _conclude(task, context, outer, error)
+            run.monitor.succeeded(task)
+        return False
+    return _conclude(task, context, outer, error)
 
 
-def _conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> None:
-    context.run(finish_inline, layer("engine.recovery").recover(task, error))
+def _conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> bool:
+    recovery = layer("engine.recovery")
+    context.run(finish_inline, recovery.recover(task, error))
     if monitor := task.run.monitor:
         monitor.finished(task)
     if task.handler:
         if monitor:
-            finish_inline(monitor.before_handler(task.handler))
-        run_task(task.handler, outer)
+            finish_inline(monitor.before_handler())
+        run_task(outer, task.handler)
+    return recovery.has_failed(task)

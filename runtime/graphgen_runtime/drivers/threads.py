@@ -84,7 +84,10 @@ if hasattr(os, "register_at_fork"):
 
 
 class Batch(Generic[T]):
-    """Jobs that may overlap. Leaving the `with` block drops those that have not started and waits for the rest."""
+    """Jobs that may overlap. Leaving the `with` block drops those that have not started and waits for the rest.
+
+    `do` returns True to say that its job failed, and that those which are still queued should not start.
+    """
 
     def __init__(self, jobs: Iterable[T], do: Callable[[T], Any], width: int | None = None) -> None:
         self.jobs = deque(jobs)
@@ -116,7 +119,8 @@ class Batch(Generic[T]):
                     break
                 if not pool.waking and jobs and self.workers < self.width:
                     pool.wake()
-                do(job)
+                if do(job):
+                    self._drop_unstarted()
         except BaseException as error:
             self.error = self.error or error
             jobs.clear()
@@ -125,7 +129,7 @@ class Batch(Generic[T]):
                 self.workers -= 1
                 pool.batches.pop(self, None)
 
-    def drop_unstarted(self) -> None:
+    def _drop_unstarted(self) -> None:
         """Drop the jobs that had to queue. The first `width` count as started, whichever thread got to them."""
         with _pool.lock:
             try:
@@ -159,6 +163,6 @@ class Batch(Generic[T]):
                 _pool.batches.pop(self, None)
             while self.workers:
                 self.wait(None)
-        del self.do  # it refers back to the batch
+        del self.do  # it may refer back to the batch
         if self.error and kind is None:
             raise self.error

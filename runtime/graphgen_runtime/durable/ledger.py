@@ -5,7 +5,7 @@ The loop itself needs none of this. It keeps a state dict and the labels that ar
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
@@ -28,9 +28,7 @@ FORMAT_VERSION = 4
 class Ledger:
     id = ""  # of the current checkpoint
     highest: Any = None  # the highest version so far
-    updated: set[str] | None = None  # the channels that got a value in the last step
-    has_sends = False
-    deltas: Deltas | None = None
+    updated: Collection[str] | None = None  # the channels that got a value in the last step
 
     def __init__(self, run: Run, saver: Any) -> None:
         self.run = run
@@ -40,6 +38,9 @@ class Ledger:
         self.new_versions: dict[str, Any] = {}  # since the last checkpoint that was stored
         self.seen: dict[str, dict[str, Any]] = {}  # by node; the inner dicts are replaced, never changed
         self.triggers: dict[str, Any] = {}  # the channels that last one step, with their values
+        self.has_sends = False
+        self.has_more_channels = bool(run.barriers or run.channels)
+        self.deltas: Deltas | None = None
         if run.program.delta_keys:
             self.deltas = layer("durable.deltas").Deltas(self)
 
@@ -51,7 +52,7 @@ class Ledger:
         self.id, self.versions = checkpoint["id"], dict(checkpoint["channel_versions"])
         self.seen = dict(checkpoint["versions_seen"])
         self.highest = max(self.versions.values(), default=None)
-        self.updated = set(checkpoint.get("updated_channels") or ()) or None
+        self.updated = checkpoint.get("updated_channels") or None
         run.step = saved.metadata.get("step", -1)
         if checkpoint["v"] < FORMAT_VERSION:
             values = self._upgraded(saved)
@@ -62,7 +63,7 @@ class Ledger:
             elif (node := program.by_trigger.get(channel)) and not node.defer:
                 self.triggers[channel] = value
                 ready.append(node.label)
-        run.ready, run.sends = ready, values.get(TASKS) or ()
+        run.ready, run.sends = tuple(ready), values.get(TASKS) or ()
         run.input, self.has_sends = values.get(START), bool(run.sends)
         if run.barriers:
             run.barriers.restore(run, values, saved.config)
@@ -90,21 +91,20 @@ class Ledger:
         self.versions[TASKS] = self.new_versions[TASKS] = self.highest
         return {**checkpoint["channel_values"], TASKS: checkpoint["pending_sends"]}
 
-    def name_tasks(self, tasks: Iterable[Task]) -> None:
-        """Give the tasks LangGraph's ids, which are how saved writes find their task again."""
-        stem, step, outer = bytes.fromhex(self.id.replace("-", "")), str(self.run.step), self.namespace
-        for task in tasks:
-            name = task.node.name
-            scope = f"{outer}|{name}" if outer else name
-            if task.failed is not None:
-                parts: tuple[str, ...] = (task.scope(), step, name, PUSH, "node_error_handler", task.failed.id())
-            elif task.index is None:
-                parts = (scope, step, name, PULL, *task.node.triggers)
-            else:
-                parts = (scope, step, name, PUSH, str(task.index))
-            digits = xxh3_128_hex(stem + "".join(parts).encode())
-            task.known_id = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
-            task.checkpoint_id = self.id
+    def name(self, task: Task) -> str:
+        """Give the task LangGraph's id, which is how saved writes find their task again."""
+        node = task.node
+        scope = f"{self.namespace}|{node.name}" if self.namespace else node.key
+        if task.failed is not None:
+            text = f"{task.scope()}{task.step}{node.key}{PUSH}node_error_handler{task.failed.id()}"
+        elif task.index is None:
+            text = f"{scope}{task.step}{node.key}{PULL}{''.join(node.triggers)}"
+        else:
+            text = f"{scope}{task.step}{node.key}{PUSH}{task.index}"
+        task.checkpoint_id = self.id
+        digits = xxh3_128_hex(bytes.fromhex(self.id.replace("-", "")) + text.encode())
+        task.known_id = name = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+        return name
 
     def carrier(self, writes: Iterable[Write]) -> Task:
         task = callers_task(self.run, writes)
@@ -113,57 +113,71 @@ class Ledger:
 
     def commit(self, tasks: list[Task], ends_step: bool = True) -> None:
         """Apply writes from outside the loop, and record them."""
-        self.run.commit(tasks, ends_step)
-        self.record(tasks, ends_step)
+        run, waiting = self.run, self.triggers
+        run.commit(tasks, ends_step)
+        if not ends_step:
+            self.triggers, self.has_sends = {}, False  # so that `record` does not count them as emptied
+        self.record(tasks)
+        for label in tasks[-1].next if tasks[-1].known_id == NULL_TASK_ID else ():
+            if channel := run.program.wakes.get(label):
+                self.triggers[channel] = run.input if channel == START else START
+        if not ends_step:
+            self.triggers = waiting | self.triggers
 
-    def record(self, tasks: list[Task], ends_step: bool = True) -> None:
+    def record(self, tasks: list[Task]) -> None:
         """Give one new version to each channel that the run changed when it applied these tasks' writes."""
-        run, versions, seen = self.run, self.versions, self.seen
-        nodes, plain_keys = run.nodes, run.program.plain_keys
-        updated: set[str] = set()
-        emptied: list[str] = []
-        if ends_step:
-            emptied += self.triggers
-            self.triggers = {}
+        run, versions = self.run, self.versions
+        program = run.program
+        updated: dict[str, Any] = {}  # only its keys count
+        triggers: dict[str, Any] = {}
         for task in tasks:
             node = task.node
-            if task.stands_in or task.index is not None or task.failed is not None:
-                seen.setdefault(INPUT if task.known_id is NULL_TASK_ID else node.key, {})
+            if task.index is not None or task.failed is not None or task.stands_in:
+                self.seen.setdefault(INPUT if task.known_id == NULL_TASK_ID else node.key, {})
             else:
-                seen[node.key] = {channel: versions[channel] for channel in node.triggers if channel in versions}
-            updated |= plain_keys.intersection(task.update)
+                seen = self.seen[node.key] = {}
+                for channel in node.triggers:
+                    if channel in versions:
+                        seen[channel] = versions[channel]
+            updated |= task.update
             for update in task.earlier:
-                updated |= plain_keys.intersection(update)
+                updated |= update
             for label in task.next:
-                if (target := nodes.get(label)) and not target.defer:
-                    updated.add(channel := target.triggers[0])
-                    by_caller = task.known_id is NULL_TASK_ID
-                    self.triggers[channel] = None if not by_caller else run.input if channel == START else START
-            if task.sends:
-                updated.add(TASKS)
-        if ends_step and self.has_sends:
-            emptied.append(TASKS)
-        self.has_sends = bool(run.sends)
-        if run.barriers:
-            emptied += run.barriers.changed
-            updated |= run.barriers.opened
-        if run.channels:
-            emptied += run.channels.changed
-            updated.update(key for key in run.channels.changed if key in run.state)
-            if self.deltas:
-                self.deltas.note(tasks)
-        self.updated = updated
-        if updated or emptied:
+                if label in program.wakes:
+                    triggers[program.wakes[label]] = None
+        if not program.plain_keys.issuperset(updated):
+            updated = dict.fromkeys(program.plain_keys.intersection(updated))
+        updated |= triggers
+        changed = self.triggers | updated
+        self.triggers, self.updated = triggers, updated
+        if run.sends or self.has_sends or self.has_more_channels:
+            self._record_the_rest(tasks, changed, updated)
+        if changed:
             self.highest = self.next_version(self.highest, None)
-            changed = dict.fromkeys((*emptied, *updated), self.highest)
+            changed = dict.fromkeys(changed, self.highest)
             versions |= changed
             self.new_versions |= changed
 
+    def _record_the_rest(self, tasks: list[Task], changed: dict[str, Any], updated: dict[str, Any]) -> None:
+        run = self.run
+        if any(task.sends for task in tasks):
+            changed[TASKS] = updated[TASKS] = None
+        elif self.has_sends:
+            changed[TASKS] = None
+        self.has_sends = bool(run.sends)
+        if run.barriers:
+            changed |= dict.fromkeys(run.barriers.changed)
+            updated |= dict.fromkeys(run.barriers.opened)
+        if run.channels:
+            changed |= dict.fromkeys(run.channels.changed)
+            updated |= {key: None for key in run.channels.changed if key in run.state}
+        if self.deltas:
+            self.deltas.note(tasks)
+
     def mark_resumed(self) -> None:
-        program = self.run.program
-        known = (program.key_set, program.by_trigger, program.joins, (TASKS,))
-        now = {channel: version for channel, version in self.versions.items() if any(channel in each for each in known)}
-        self.seen[INTERRUPT] = {**self.seen.get(INTERRUPT, {}), **now}
+        known = self.run.program.channel_names
+        now = {channel: version for channel, version in self.versions.items() if channel in known}
+        self.seen[INTERRUPT] = self.seen.get(INTERRUPT, {}) | now
 
     def changed_since_resume(self) -> bool:
         """A breakpoint holds only if so. Otherwise a run could never get past the one that it stopped at."""
@@ -173,16 +187,13 @@ class Ledger:
     def checkpoint(self) -> dict[str, Any]:
         """A new checkpoint of the run as it is now, which becomes the current one."""
         run, versions = self.run, self.versions
-        values = {key: value for key, value in run.state.items() if key in versions}
-        values |= self.triggers
+        values = run.state | self.triggers
+        if not values.keys() <= versions.keys():
+            values = {key: value for key, value in values.items() if key in versions}
         if TASKS in versions:
             values[TASKS] = [self.storable(send) for send in run.sends]
-        if run.barriers:
-            values |= run.barriers.stored_values(versions)
-        for key, channel in run.channels.by_key.items() if run.channels else ():
-            values.pop(key, None)
-            if key in versions and (value := channel.checkpoint()) is not MISSING:
-                values[key] = value
+        if self.has_more_channels:
+            self._add_the_rest(values)
         self.id = new_checkpoint_id(run.step)
         return {
             "v": FORMAT_VERSION,
@@ -193,6 +204,15 @@ class Ledger:
             "versions_seen": self.seen.copy(),
             "updated_channels": None if self.updated is None else sorted(self.updated),
         }
+
+    def _add_the_rest(self, values: dict[str, Any]) -> None:
+        run = self.run
+        if run.barriers:
+            values |= run.barriers.stored_values(self.versions)
+        for key, channel in run.channels.by_key.items() if run.channels else ():
+            values.pop(key, None)
+            if key in self.versions and (value := channel.checkpoint()) is not MISSING:
+                values[key] = value
 
     def take_new_versions(self) -> dict[str, Any]:
         taken, self.new_versions = self.new_versions, {}

@@ -100,11 +100,10 @@ class Session:
         return answer
 
     def prepare(self, tasks: list[Task]) -> list[Task]:
-        """Name a step's tasks, and return those that have to run: `tasks` itself, if that is all of them."""
-        self.ledger.name_tasks(tasks)
+        """Those of a step's tasks that have to run: `tasks` itself, if nothing was saved of any."""
         if self.shows_checkpoints:
             layer("durable.snapshots").show_checkpoint(self, tasks)
-        if self.pending is _NO_PENDING:
+        if not self.pending.tasks:
             return tasks
         to_run = [left for task in tasks if (left := self._restore(task))]
         if self.ledger.deltas:
@@ -125,7 +124,6 @@ class Session:
             return None
         task.error, task.handler = outcome.error, layer("engine.recovery").handler_for(task)
         self.run.troubled.append(task)
-        self.ledger.name_tasks([task.handler])
         return self._restore(task.handler)
 
     def _mapped_answer(self, task: Task, position: int) -> list[Any]:
@@ -135,10 +133,6 @@ class Session:
                 if (interrupt_id := xxh3_128_hex(place.encode())) in answers:
                     return [answers[interrupt_id]]
         return []
-
-    async def prepare_handler(self, handler: Task) -> None:
-        self.ledger.name_tasks([handler])
-        await self.writer.wait()  # so that a thread that stops in the handler does not run the failed task again
 
     def save_task(self, task: Task) -> None:
         error = task.error
@@ -158,7 +152,7 @@ class Session:
             path = f"~{PULL}, {task.node.label}"
         else:
             path = "~" + ", ".join(f"{part:010d}" if isinstance(part, int) else str(part) for part in task.path())
-        self.save_writes(task.known_id or "", writes, path)
+        self.save_writes(task.known_id or self.ledger.name(task), writes, path)
 
     def save_writes(self, task_id: str, writes: list[Write], path: str) -> None:
         if self.run.channels:

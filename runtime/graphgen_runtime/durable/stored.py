@@ -57,6 +57,6 @@ def next_tasks(ledger: Ledger) -> list[Task]:
     """The tasks that wait at the ledger's checkpoint, in the order in which their writes apply."""
     run = ledger.run
     tasks = [task for task in run.waiting() if task.index is not None or run.has_input_for(task.node)]
-    if tasks:
-        ledger.name_tasks(tasks)
+    for task in tasks:
+        ledger.name(task)
     return tasks

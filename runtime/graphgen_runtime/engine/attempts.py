@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Live = Mapping[str, Callable[..., Any]]
 
+_SUSPENDED = "Something awaited the event loop during a sync call. Use the async form of the call."
+
 
 def finish_inline(coroutine: Coroutine[Any, Any, T]) -> T:
     try:
@@ -27,7 +29,13 @@ def finish_inline(coroutine: Coroutine[Any, Any, T]) -> T:
     except StopIteration as finished:
         return finished.value
     coroutine.close()
-    raise RuntimeError("Something awaited the event loop during a sync call. Use the async form of the call.")
+    raise RuntimeError(_SUSPENDED)
+
+
+def step_through(task: Task, live: Live) -> None:
+    """Run a node's `async def` function in a sync run, where it awaits only what has already finished."""
+    for _ in task.node.function(task, live).__await__():
+        raise RuntimeError(_SUSPENDED)
 
 
 def in_thread(loop: Any, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -37,9 +45,15 @@ def in_thread(loop: Any, function: Callable[..., Any], *arguments: Any, **keywor
         try:
             return function(*arguments, **keywords)
         except StopIteration as error:  # a future cannot hold one, and would never finish
-            raise RuntimeError("A node or router raised StopIteration") from error
+            raise stopped_iteration(error)  # noqa: B904
 
     return loop.run_in_executor(layer("drivers.allowance").executor_for(loop), copy_context().run, call)
+
+
+def stopped_iteration(error: StopIteration) -> RuntimeError:
+    failure = RuntimeError("A node or router raised StopIteration")
+    failure.__cause__ = error
+    return failure
 
 
 def attempt_inline(task: Task, live: Live) -> None:

@@ -27,7 +27,8 @@ class Barriers:
         self.was_idle = False
 
     def settle(self, run: Run, tasks: list[Task], ends_step: bool) -> None:
-        self.changed, self.opened = set(), set()
+        if self.changed:
+            self.changed, self.opened = set(), set()
         if self.open:
             self._empty_those_that_fired(tasks)
         if (deferred := self.program.deferred) and not deferred.isdisjoint(run.ready):
@@ -35,22 +36,27 @@ class Barriers:
                 self.open.pop(BRANCH + label, None)
                 self.held[BRANCH + label] = label
                 self.changed.add(BRANCH + label)
-            run.ready = [label for label in run.ready if label not in deferred]
+            run.ready = tuple(label for label in run.ready if label not in deferred)
         for task in tasks:
             for join in task.arrivals:
-                arrived = self.arrived.setdefault(join.channel, set())
-                if task.node.key not in arrived:
-                    arrived.add(task.node.key)
-                    self.changed.add(join.channel)
-                    if len(arrived) == self.program.join_sizes[join.channel]:
-                        self.fill(join.channel, released=False)
+                channel = join.channel
+                arrived = self.arrived.get(channel)
+                if arrived is None:
+                    arrived = self.arrived[channel] = set()
+                elif task.node.key in arrived:
+                    continue
+                arrived.add(task.node.key)
+                self.changed.add(channel)
+                if len(arrived) == self.program.join_sizes[channel]:
+                    self.fill(channel, released=False)
         self.was_idle = not self.opened and run.nodes.keys().isdisjoint(run.ready)
         if self.held and ends_step and self.was_idle:
             self.open |= self.held
             self.opened.update(self.held)
             self.changed.update(self.held)
             self.held = {}
-        run.due = tuple(self.open.values())
+        if self.changed:
+            run.due = tuple(self.open.values())
 
     def _empty_those_that_fired(self, tasks: list[Task]) -> None:
         for task in tasks:
@@ -97,3 +103,4 @@ class Barriers:
                 if len(content) == self.program.join_sizes[channel]:
                     self.fill(channel, released)
         run.due = tuple(self.open.values())
+        self.opened.clear()

@@ -6,7 +6,7 @@ the coroutines can wait for I/O.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.constants import INTERRUPT, NS_SEP, START, TAG_HIDDEN
@@ -31,21 +31,28 @@ class Monitor:
         self.pause_before, self.pause_after = pause_before, pause_after
         self.tasks: list[Task] = []  # those of the step that is under way
         self.outlets = outlets = run.outlets or {}
-        self.updates = outlets.get("updates", ())
         self.shows_tasks = "tasks" in outlets or "debug" in outlets
-        self.keeps_values = run.stream is None or "values" in outlets
+        # `invoke` returns the last `values` chunk. Only with a channel class can that differ from the final state.
+        self.keeps_values = "values" in outlets or (run.stream is None and run.channels is not None)
         if outlets and run.parent:
             self.namespace = tuple(run.namespace().split(NS_SEP))
         if not run.unconfigured:
             self.is_hidden = TAG_HIDDEN in run.config()["tags"]
+        self.updates = () if self.is_hidden else outlets.get("updates", ())
         if saver:
             run.session = layer("durable.session").Session(run, saver)
         if run.cache is not None:
-            from graphgen_runtime.durable import caching
-
-            self.cache = caching.NodeCache(run)
+            self.cache = layer("durable.caching").NodeCache(run)
         self.session = run.session
-        self.does_io = bool(self.session or self.cache)
+        run.is_watched = bool(self.keeps_values or run.saver or pause_after)
+        self.has_gates = bool(pause_before or self.shows_tasks or self.cache or "checkpoints" in outlets)
+        # What a driver calls for a task that did not raise. The commonest runs have just one thing to do then.
+        self.succeeded: Callable[[Task], None] = self.finished
+        if not (self.shows_tasks or self.cache or run.channels):
+            if not self.session:
+                self.succeeded = self.show_update
+            elif not self.updates:
+                self.succeeded = self.session.save_task
 
     def emit(self, mode: str, payload: Any) -> None:
         for put in self.outlets.get(mode, ()):
@@ -55,17 +62,23 @@ class Monitor:
         run = self.run
         if run.tracer:
             await run.tracer.start()
+        resumes = False
         if self.session is None:
             _begin_unsaved(run)
-        elif await self.session.open():
+        else:
+            resumes = await self.session.open()
+        if resumes and self.keeps_values:
             self.show_values()
-        run.silent = True
+        run.silent = self.keeps_values or not resumes
 
     def admit(self, tasks: list[Task]) -> list[Task]:
         """Pass a planned step through the gates, and return those of its tasks that have to run."""
         self.tasks = tasks
-        to_run = self.session.prepare(tasks) if self.session else tasks
-        if self.pause_before and self._at_breakpoint(self.pause_before):
+        session = self.session
+        if not (self.has_gates or self.run.controls or (session and session.pending.tasks)):
+            return tasks
+        to_run = session.prepare(tasks) if session else tasks
+        if self.pause_before and self._at_breakpoint(self.pause_before, tasks):
             raise GraphInterrupt()
         if self.run.controls:
             self.run.check_drain()
@@ -80,31 +93,26 @@ class Monitor:
                         self.show_update(done, cached=True)
         return to_run
 
-    def _at_breakpoint(self, nodes: Sequence[str]) -> bool:
-        names = [task.node.name for task in self.tasks]
+    def _at_breakpoint(self, nodes: Sequence[str], tasks: list[Task]) -> bool:
+        names = [task.node.name for task in tasks]
         if nodes == "*":
             matches = not self.is_hidden and any(name != START for name in names)
         else:
             matches = any(name in nodes for name in names)
         return matches and (self.session is None or self.session.ledger.changed_since_resume())
 
-    async def before_tasks(self, tasks: list[Task]) -> list[Task]:
-        return await self.cache.look_up(tasks) if self.cache else tasks
-
     def finished(self, task: Task) -> None:
         """Called on whichever thread ran the task."""
         if self.run.program.delta_keys:
             writes = layer("engine.writes")
             writes.identify_messages(self.run, writes.all_writes(task))
-        if self.does_io:
-            if self.session:
-                self.session.save_task(task)
-            if self.cache:
-                self.cache.remember(task)
+        if self.session:
+            self.session.save_task(task)
+        if self.cache:
+            self.cache.remember(task)
         error = task.error
         if error is None:
-            if self.updates:
-                self.show_update(task)
+            self.show_update(task)
         elif isinstance(error, GraphInterrupt) and error.args[0]:
             self._show_pause(task, tuple(error.args[0]))
         elif isinstance(error, GraphBubbleUp):
@@ -116,30 +124,21 @@ class Monitor:
 
             events.show_result(self, task)
 
-    async def before_handler(self, handler: Task) -> None:
+    async def before_handler(self) -> None:
         if self.session:
-            await self.session.prepare_handler(handler)
-
-    async def after_tasks(self) -> None:
-        if self.cache:
-            await self.cache.store()
-        if self.session:
-            self.session.writer.check()
+            await self.session.writer.wait()  # a thread that stops in the handler must not run the failed task again
 
     def applied(self) -> None:
         """The generated loop has applied the step's writes."""
-        run = self.run
-        if not run.silent:
-            if self.keeps_values:
-                self.show_values()
-            run.silent = True
-        if run.resuming:
-            run.resuming = False
-        if self.session:
-            self.session.save_step(self.tasks)
-        pauses = self.pause_after and self._at_breakpoint(self.pause_after)
+        run, tasks = self.run, self.tasks
         self.tasks = []
-        if pauses:
+        run.resuming = False
+        if self.keeps_values and not run.silent:
+            self.show_values()
+            run.silent = True
+        if self.session:
+            self.session.save_step(tasks)
+        if self.pause_after and self._at_breakpoint(self.pause_after, tasks):
             raise GraphInterrupt()
 
     async def close(self, error: BaseException | None) -> BaseException | None:
@@ -161,7 +160,7 @@ class Monitor:
     def _pause(self, signal: GraphInterrupt) -> None:
         run = self.run
         run.pause(self.tasks, signal)
-        if not run.silent:
+        if self.keeps_values and not run.silent:
             self.show_values()
         if not signal.args[0]:
             self.emit("updates", {INTERRUPT: ()})
@@ -174,19 +173,21 @@ class Monitor:
         return task.node.name != START and not self.is_hidden
 
     def show_update(self, task: Task, cached: bool = False) -> None:
-        name, run = task.node.name, self.run
-        if name == START or self.is_hidden:
+        name, update = task.node.name, task.update
+        if not self.updates or name == START:
             return
-        if not task.earlier and run.output_set.issuperset(task.update) and type(run.output_keys) is list:
-            shown: Any = task.update.copy() or None
+        run = self.run
+        if task.earlier or type(run.output_keys) is str or not run.output_set.issuperset(update):
+            chunk = {name: _update_payload(task)}
         else:
-            shown = _update_payload(task)
-        chunk = {name: shown, "__metadata__": {"cached": True}} if cached else {name: shown}
+            chunk = {name: update.copy() or None}
+        if cached:
+            chunk["__metadata__"] = {"cached": True}
         for put in self.updates:
             put((self.namespace, "updates", chunk))
 
     def _show_pause(self, task: Task, interrupts: tuple[Any, ...]) -> None:
-        if self.shows(task):
+        if self.outlets and self.shows(task):
             self.emit("updates", {INTERRUPT: interrupts})
             values = self.run.values(self.run.output_keys)
             self.emit("values", {**(values if isinstance(values, dict) else {}), INTERRUPT: interrupts})

@@ -95,6 +95,9 @@ def write_targets(task: Task, targets: Sequence[Any]) -> None:
 
 
 def write_choice(task: Task, choice: Any, path_map: Mapping[Any, str] | None) -> None:
+    if type(choice) is list and {*map(type, choice)} == {Send} and END not in [send.node for send in choice]:
+        task.sends = [*task.sends, *choice]
+        return
     targets = []
     for answer in choice if isinstance(choice, (list, tuple)) else (choice,):
         if isinstance(answer, Send):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.stream import Outlets, Stream
     from graphgen_runtime.pregel import CompiledStateGraph
 
+_set_current_task = current_task.set
+
 
 class Run:
     """What most runs never set defaults on the class, so that starting one costs little."""
@@ -38,13 +40,11 @@ class Run:
     context: Any = None
     store: Any = None
     cache: Any = None
-    enter: Callable[[Task], Any] = current_task.set  # makes a task the current one in its context
 
     stream: Stream | None = None
     outlets: Outlets | None = None  # where its chunks go, by mode
     child_outlets: Outlets | None = None
     custom_outlet: Callable[[Any], None] | None = None
-    tracer: Any = None
     callbacks_for: Callable[[Task], Any] | None = None  # makes the `callbacks` of a task's config
 
     session: Session | None = None
@@ -64,7 +64,7 @@ class Run:
         self.program = program = graph.program
         self.apply = program.wiring.apply
         self.reducers = program.reducers
-        self.nodes = program.by_label
+        self.nodes, self.lone_nodes = program.by_label, program.lone_nodes
         self.live = program.live(is_async)
         self.state: dict[str, Any] = {}
         for key, make in program.initial:
@@ -76,12 +76,15 @@ class Run:
 
         self.step = -1
         self.stop = DEFAULT_RECURSION_LIMIT
-        self.ready: Sequence[str] = ()  # the labels that edges, routers and gotos triggered
+        self.ready: tuple[str, ...] = ()  # the labels that edges, routers and gotos triggered
         self.due: Sequence[str] = ()  # the labels that a full join or the end of a deferral triggered
         self.sends: Sequence[Any] = ()
         self.troubled: list[Task] = []  # this step's tasks that raised
         self.controls: list[Any] = []  # holds the RunControl once there is one; shared with parent and children
         self.monitor: Monitor | None = None
+        self.tracer: Any = None
+        self.enter: Callable[[Task], Any] = _set_current_task  # makes a task the current one in its context
+        self.is_watched = False  # whether the monitor has to see each step once its writes are applied
         if program.has_barriers:
             self.barriers = layer("engine.barriers").Barriers(program)
         if program.channels:
@@ -90,41 +93,48 @@ class Run:
     def plan(self) -> list[Task]:
         """The next step's tasks with their inputs, in the order in which their writes will be applied."""
         self.step = step = self.step + 1
+        state = self.state
         if step > self.stop:
             raise GraphRecursionError(
                 f"Recursion limit of {self.recursion_limit} reached without hitting a stop condition. "
                 "If the graph needs more steps, raise `recursion_limit` in the config."
             )
-        state, ready = self.state, self.ready
         if len(state) != self.size:
             self.restore_order()
-        if len(ready) == 1 and not self.sends and not self.due:
-            node = self.nodes.get(ready[0])
-            if node is not None:
-                task = Task()
-                task.run, task.node, task.step = self, node, step
-                task.input = state.copy() if node.reads_whole_state else self.read(task)
-                return [] if task.input is MISSING else [task]
-        return self._with_inputs(self.waiting()) if ready or self.sends or self.due else []
+        node = self.lone_nodes.get(self.ready)
+        if node is None or self.sends or self.due:
+            return self._with_inputs(self.waiting()) if self.ready or self.sends or self.due else []
+        task = Task()
+        task.run = self
+        task.node = node
+        task.step = step
+        task.next = task.sends = task.earlier = ()  # quicker to read from the task than from its class
+        task.input = state.copy() if node.reads_whole_state else self.read(task)
+        return [task]
 
     def waiting(self) -> list[Task]:
         """A task for each triggered node, by name, and then for each Send. Nodes' inputs are not read yet."""
-        tasks = []
+        tasks, step, by_label, by_name = [], self.step, self.nodes, self.program.nodes
         for label in sorted({*self.ready, *self.due}):
-            if label in self.nodes:
-                tasks.append(self.new_task(self.nodes[label]))
-            else:
+            if label not in by_label:
                 warn("Ignoring a route to %r, which is not a node", label)
-        by_name = self.program.nodes
+                continue
+            task = Task()
+            task.run = self
+            task.node = by_label[label]
+            task.step = step
+            tasks.append(task)
         for index, send in enumerate(self.sends):
-            if isinstance(send, Send) and (node := by_name.get(send.node)):
-                task = Task()
-                task.run, task.step = self, self.step
-                task.node = node if send.timeout is None else node.with_timeout(send.timeout)
-                task.input, task.index = send.arg, index
-                tasks.append(task)
-            else:
+            if not isinstance(send, Send) or send.node not in by_name:
                 warn("Ignoring a Send to %r, which is not a node", getattr(send, "node", send))
+                continue
+            task = Task()
+            task.run = self
+            task.node = by_name[send.node] if send.timeout is None else by_name[send.node].with_timeout(send.timeout)
+            task.step = step
+            task.input = send.arg
+            task.index = index
+            tasks.append(task)
         return tasks
 
     def new_task(self, node: Node) -> Task:
@@ -133,13 +143,14 @@ class Run:
         return task
 
     def _with_inputs(self, tasks: list[Task]) -> list[Task]:
+        state = self.state
         models: dict[type, Any] = {}
         for task in tasks:
-            node = task.node
             if task.index is not None:
                 break
+            node = task.node
             if node.reads_whole_state:
-                task.input = self.state.copy()
+                task.input = state.copy()
             elif node.model in models:
                 import copy
 
@@ -176,32 +187,32 @@ class Run:
     def restore_order(self) -> None:
         """Nodes see the keys in the order of their declaration, not of their first write."""
         state = self.state
-        if len(state) > 1:
-            ordered = self.select(state, self.program.keys)
-            state.clear()
-            state.update(ordered)
-        self.size = len(state)
+        self.size = size = len(state)
+        if size > 1 and tuple(state) != self.program.keys[:size]:
+            for key in filter(state.__contains__, self.program.keys):
+                state[key] = state.pop(key)
 
     def collect(self, tasks: list[Task]) -> Sequence[Update]:
         """Take the step's triggers and Sends, and return its updates in the order in which to apply them."""
         task = tasks[0]
-        if len(tasks) == 1 and not task.earlier:
-            updates: Sequence[Update] = (task.update,)
-            self.ready, self.sends = task.next, task.sends
-        else:
-            written: list[Update] = []
-            ready: list[str] = []
-            sends: list[Any] = []
-            for task in tasks:
-                if task.earlier:
-                    written += task.earlier
-                written.append(task.update)
-                ready += task.next
-                sends += task.sends
-            updates = reconcile(self.program, self.state, written)
-            self.ready, self.sends = ready if len(ready) < 2 else tuple(set(ready)), sends
-        if self.silent:
-            self.silent = self.output_set.isdisjoint(updates[0])
+        if task is tasks[-1] and not task.earlier:
+            self.ready = task.next
+            self.sends = task.sends
+            if self.silent:
+                self.silent = self.output_set.isdisjoint(task.update)
+            return (task.update,)
+        written: list[Update] = []
+        ready: list[str] = []
+        sends: list[Any] = []
+        for task in tasks:
+            if task.earlier:
+                written += task.earlier
+            written.append(task.update)
+            ready += task.next
+            sends += task.sends
+        updates = reconcile(self.program, self.state, written)
+        self.ready, self.sends = tuple(set(ready)), sends
+        self.silent = self.silent and self.output_set.isdisjoint(updates[0])
         return updates
 
     def settle_barriers(self, tasks: list[Task], ends_step: bool = True) -> None:
@@ -250,16 +261,19 @@ class Run:
             self.commit(tasks)
 
     def values(self, keys: str | Sequence[str]) -> Any:
+        state = self.state
         if isinstance(keys, str):
-            return self.state.get(keys)
-        return self.select(self.state, keys)
+            return state.get(keys)
+        if keys is self.program.stream_channels and len(state) == self.size:
+            return state.copy()
+        return self.select(state, keys)
 
     def result(self) -> Any:
         """What `invoke` returns: the last chunk that a `values` stream would have given."""
         if self.interrupts:
             latest = self.values(self.output_keys)
             return {**(latest if isinstance(latest, dict) else {}), INTERRUPT: self.interrupts}
-        if self.monitor:
+        if self.monitor and self.monitor.keeps_values:
             return self.monitor.latest
         return None if self.silent else self.values(self.output_keys)
 

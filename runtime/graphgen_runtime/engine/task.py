@@ -62,10 +62,14 @@ class Task:
 
     def write_input(self, schema: Schema) -> None:
         given = self.input
-        if type(given) is dict and schema.key_set.issuperset(given) and not schema.is_root:
-            self.update = self.returned = given.copy()
-        else:
+        if type(given) is not dict or schema.is_root:
             results.write_result(self, given, schema.keys)
+            return
+        self.returned = given
+        self.update = update = given.copy()
+        if not schema.key_set.issuperset(given):
+            for key in given.keys() - schema.key_set:
+                del update[key]
 
     def trigger(self, *labels: str) -> None:
         self.next += labels
@@ -128,10 +132,13 @@ class Task:
         return (PULL, self.node.name) if self.index is None else (PUSH, self.index, False)
 
     def id(self) -> str:
-        """A saver's session sets LangGraph's id. Without one, an id need only be unique and of the right form."""
-        if self.known_id is None:
-            self.known_id = layer("engine.task_config").random_id()
-        return self.known_id
+        """With a saver it is LangGraph's id. Without one, it need only be unique and of the right form."""
+        if self.known_id is not None:
+            return self.known_id
+        if session := self.run.session:
+            return session.ledger.name(self)
+        self.known_id = made = layer("engine.task_config").random_id()
+        return made
 
     def scope(self) -> str:
         """Its namespace, without its own id."""
@@ -162,3 +169,9 @@ class Task:
         from graphgen_runtime.values.control import NodeError
 
         return None if self.failed is None else NodeError(self.failed.node.name, self.failed.error)  # type: ignore[arg-type]
+
+
+# CPython lays out a class's instances by the attributes that its first few were given. Any other makes a slow task.
+_first = Task()
+for _name in Task.__annotations__:
+    setattr(_first, _name, None)

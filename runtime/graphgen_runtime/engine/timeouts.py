@@ -36,8 +36,9 @@ async def attempt_in_time(task: Task) -> None:
     import asyncio
 
     # The attempt writes to a copy, so one that ignores its cancellation cannot write late.
+    task.id()
     timed = copy.copy(task)
-    timed.known_id, timed.known_config = task.id(), None
+    timed.known_config = None
     timed.clock = clock = Clock(task.node.timeout)
     job = asyncio.ensure_future(_enter_and_attempt(timed))
     try:

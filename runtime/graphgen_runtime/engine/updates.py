@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.constants import MISSING, OVERWRITE, OverwriteBase
@@ -75,7 +76,7 @@ def reconcile(program: Program, state: dict[str, Any], updates: Iterable[Update]
                 raise conflict(key)
             if key in program.adding_keys and {type(state.get(key)), *map(type, writes)} == {list}:
                 # The same list as adding them one by one gives, without the quadratic copying.
-                writes = [[item for write in writes for item in write]]
+                writes = [[*chain.from_iterable(writes)]]
             elif key in program.reducers:
                 writes = up_to_overwrite(writes)
                 reconciled += [{key: write} for write in writes[1:]]

@@ -22,7 +22,8 @@ def state_writes(task: Task, keys: Container[str]) -> list[Write]:
 
 
 def all_writes(task: Task) -> list[Write]:
-    writes = state_writes(task, task.run.program.key_set)
+    keys = task.run.program.key_set
+    writes = state_writes(task, keys) if task.earlier or not keys.issuperset(task.update) else [*task.update.items()]
     for label in task.next:
         writes.append((BRANCH + label, None))
     for join in task.arrivals:

@@ -5,10 +5,11 @@ It cannot validate, lower or render. The compiler adds those by giving it anothe
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any, Self
 
-from graphgen_runtime.binding.binder import Collector
+from graphgen_runtime.binding.binder import Binder, Collector
 from graphgen_runtime.binding.lookup import find_wiring
 from graphgen_runtime.binding.shape import JoinShape, Shape, join_channel
 from graphgen_runtime.binding.specs import Site, text
@@ -39,7 +40,7 @@ class Toolchain:
         return find_wiring(builder.shape(), REGISTERED)
 
 
-class StateGraph(Collector):
+class StateGraph(Collector, metaclass=ABCMeta):
     toolchain = Toolchain()
 
     def __init__(self, state_schema: Any, context_schema: Any = None, **schemas: Any) -> None:
@@ -137,3 +138,7 @@ class StateGraph(Collector):
         self.toolchain.validate(self, interrupts)
         self.compiled = True
         return self.toolchain.wiring_for(self)
+
+
+# Loaders ask `isinstance(graph, StateGraph)` to learn whether to call `compile()`, also of a builder that was rewritten.
+StateGraph.register(Binder)

@@ -16,9 +16,8 @@ def _reduce(value: Any) -> tuple[Any, ...]:
     cls = type(value)
     names = getattr(cls, "__dataclass_fields__", ("node", "arg", "timeout"))
     fields = {name: getattr(value, name) for name in names if name != "PARENT"}
-    if cls.__module__ == "langgraph.types":
-        return _rebuild, (cls.__name__, fields)
-    return _rebuild, (cls, {**fields, **getattr(value, "__dict__", {})})
+    fields |= getattr(value, "__dict__", {})
+    return _rebuild, (cls.__name__ if cls.__module__ == "langgraph.types" else cls, fields)
 
 
 def _rebuild(cls: str | type, fields: dict[str, Any]) -> Any:
