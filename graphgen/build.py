@@ -7,10 +7,9 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from graphgen import limits
-from graphgen.diagnostics import Diagnostic, Site, refusal
+from graphgen import checks, limits
+from graphgen.diagnostics import Diagnostic, refusal
 from graphgen.emit import objections
 from graphgen.emit import output as destination
 from graphgen.emit.layout import lay_out, missing_data
@@ -29,9 +28,6 @@ from graphgen.project import Project, discover
 from graphgen.project.model import StrPath, absolute
 from graphgen.trace import Trace, trace
 from graphgen_runtime import aliases
-
-# Analyses ("module:function") that run in the trace. Each returns a list of the fields of Diagnostics.
-CHECKS: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,7 @@ def build_in_memory(
     """Compile, and write nothing. `output` says whether the result is one file or a folder."""
     if jit and strict:
         raise refusal("--jit keeps every builder on the stand-in, which --strict refuses", remedy="Drop one of them.")
-    traced = trace(project, exercise=_several(exercise), analyses=CHECKS, timeout=timeout)
+    traced = trace(project, exercise=_several(exercise), analyses=[checks.ANALYSIS], timeout=timeout)
     try:
         return with_deep_stack(lambda: _build(project, traced, absolute(output), _several(include), jit, strict))
     except OSError as error:
@@ -111,7 +107,7 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
     sources = gather_one(project) if is_single else gather(project, traced, selection, include)
     in_use = [module for module in sources.modules.values() if not _is_unused_test(module, traced)]
     imports = [each for module in in_use for each in module.imports]
-    requirements = find_requirements(in_use, sources.own_tops, traced.libraries, project.dependencies, jit=jit)
+    requirements = find_requirements(in_use, sources.own_tops, traced, project.dependencies, jit=jit)
     setup = _setup(in_use, imports, traced, requirements, jit)
 
     builders = sort_builders(in_use, traced)
@@ -141,7 +137,7 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
         wiring_file=emitted.wiring_file,
         plans=emitted.wiring.plans,
         stayed=builders.stayed,
-        warnings=(*warnings, *(_finding(fields) for name in CHECKS for fields in traced.analyses[name])),
+        warnings=(*warnings, *checks.findings(traced)),
         requirements=requirements,
         runtime_imports=frozenset(filter(None, (runtime_module(each.dotted) for each in imports))),
         setup=setup,
@@ -174,11 +170,6 @@ def _is_unused_test(module: Module, traced: Trace) -> bool:
     name = module.path.name
     is_test = name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
     return is_test and module.path not in traced.modules.values()
-
-
-def _finding(fields: dict[str, Any]) -> Diagnostic:
-    site = Site(*fields["site"]) if fields.get("site") else None
-    return Diagnostic(fields["message"], site, fields.get("remedy", ""), "warning", fields.get("name", ""))
 
 
 def _several(given: StrPath | Iterable[StrPath]) -> list[str]:

@@ -16,6 +16,7 @@ from graphgen.emit.installed import Installed, applicable, own_source
 from graphgen.link.imports import Import
 from graphgen.link.module import Module
 from graphgen.link.scopes import API_PACKAGES
+from graphgen.trace import Trace
 
 # Names of the runtime's that load a library when they are used.
 _RUNTIME_NEEDS = dict.fromkeys(("add_messages", "MessagesState", "MessageGraph", "RunnableCallable"), "langchain_core")
@@ -50,12 +51,12 @@ class Requirements:
 
 
 def find_requirements(
-    modules: Sequence[Module], own_tops: Set[str], loaded: Set[str], declared: Iterable[str], *, jit: bool
+    modules: Sequence[Module], own_tops: Set[str], trace: Trace, declared: Iterable[str], *, jit: bool
 ) -> Requirements:
-    """`loaded` holds the top-level names that the trace loaded, and `declared` the project's own requirements."""
+    """`declared` holds the project's own requirements."""
     installed = Installed()
     names, missing = set(), set()
-    for module, is_optional in set(_third_party(modules, own_tops, loaded)):
+    for module, is_optional in set(_third_party(modules, own_tops, trace.libraries)):
         found = installed.suppliers(module)
         names |= found
         if not found and not is_optional:
@@ -72,10 +73,8 @@ def find_requirements(
 
     direct = [wanted.get(each.name) or Requirement(each.name) for each in distributions]  # with the project's extras
     whole, bare = _pins(direct, installed)
-    if bare:  # they may also import, without declaring it, whatever else came with `langgraph`
-        undeclared = installed.with_dependencies(["langgraph", "langgraph-sdk"]) - installed.with_dependencies(whole)
-        undeclared &= {name for top in loaded - {"langgraph"} for name in installed.suppliers(top)}
-        whole |= {name: installed.pinned(Requirement(name)) for name in undeclared}
+    undeclared = _imported_by(bare.keys(), trace, installed) - installed.with_dependencies(whole) - {*bare, *_OURS}
+    whole |= {name: installed.pinned(Requirement(name)) for name in undeclared if not installed.needs_langgraph(name)}
     commands = [(own_source(jit), *sorted(whole.values()))]
     if bare:
         commands.append(("--no-deps", *sorted(bare.values())))
@@ -110,6 +109,13 @@ def _pins(direct: list[Requirement], installed: Installed) -> tuple[dict[str, st
             bare[name] = f"{name}=={installed.version(name)}"
             pending += installed.requirements(name, requirement.extras)
     return whole, bare
+
+
+def _imported_by(libraries: Set[str], trace: Trace, installed: Installed) -> set[str]:
+    """What these distributions were seen to import. Their metadata leaves out what usually comes with LangGraph."""
+    pairs = (pair for pair in trace.imports if "langgraph" not in pair)
+    tops = {imported for importer, imported in pairs if not libraries.isdisjoint(installed.suppliers(importer))}
+    return {name for top in tops & trace.libraries for name in installed.suppliers(top)}
 
 
 def _third_party(modules: Sequence[Module], own_tops: Set[str], loaded: Set[str]) -> Iterator[tuple[str, bool]]:

@@ -115,6 +115,7 @@ class _Child:
             reached=frozenset(recorder.reached),
             modules=modules,
             libraries=libraries,
+            imports=frozenset(watcher.imports),
             makers=library_makers(libraries) if watcher.needs_alias else frozenset(),
             subclasses=frozenset(subclass_names()),
             scripts=scripts,

@@ -20,6 +20,7 @@ class Watcher:
         self.own_file = own_file
         self.is_on = True
         self.needs_alias = False
+        self.imports: set[tuple[str, str]] = set()
         self.read: dict[str, bool] = {}  # true while it has been opened by relative paths only
         self.written: set[str] = set()
         self.env_files: set[str] = set()
@@ -32,8 +33,11 @@ class Watcher:
         def watched_import(
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
-            if not level and name.partition(".")[0] == "langgraph" and not self.needs_alias:
-                self.needs_alias = not self.own_file(sys._getframe(1).f_code.co_filename)
+            if not level:
+                importer, top = sys._getframe(1), name.partition(".")[0]
+                self.imports.add((str(importer.f_globals.get("__name__")).partition(".")[0], top))
+                if top == "langgraph" and not self.own_file(importer.f_code.co_filename):
+                    self.needs_alias = True
             return plain_import(name, globals, locals, fromlist, level)
 
         builtins.__import__ = watched_import
