@@ -1,6 +1,7 @@
 import pytest
 
 from graphgen_runtime.checkpoint.serde.reader import warn_once
+from tests.storage.players import compiled_player
 
 
 @pytest.fixture(autouse=True)
@@ -9,3 +10,10 @@ def fresh_settings(monkeypatch):
     warn_once.cache_clear()
     monkeypatch.delenv("LANGGRAPH_STRICT_MSGPACK", raising=False)
     monkeypatch.delenv("LANGGRAPH_AES_KEY", raising=False)
+
+
+@pytest.fixture(scope="package")
+def ours(tmp_path_factory):
+    """Takes a turn of programs/threads.py on compiled code."""
+    with compiled_player(tmp_path_factory.mktemp("threads")) as take_turn:
+        yield take_turn

@@ -113,8 +113,9 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         entry = dumps(outline), dumps(get_checkpoint_metadata(config, metadata)), conf.get("checkpoint_id")
         with _lock:
             self.blobs.update(blobs)
-            self._keys.of[thread_id] += blobs
-            self._keys.count += len(blobs)
+            keys = self._keys
+            keys.of[thread_id] += blobs
+            keys.count += len(blobs)
             entries = self.storage[thread_id][namespace]
             is_late = checkpoint_id < next(reversed(entries), "") and checkpoint_id not in entries
             entries[checkpoint_id] = entry
@@ -127,7 +128,8 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         key = conf["thread_id"], conf.get("checkpoint_ns", ""), conf["checkpoint_id"]
         new = {}
         for index, (channel, value) in enumerate(writes):
-            new[task_id, WRITES_IDX_MAP.get(channel, index)] = task_id, channel, dumps(value), task_path
+            place = WRITES_IDX_MAP[channel] if channel in WRITES_IDX_MAP else index
+            new[task_id, place] = task_id, channel, dumps(value), task_path
         if not new:
             return
         with _lock:

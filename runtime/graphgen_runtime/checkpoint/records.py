@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
-from graphgen_runtime.checkpoint.serde.format import StoredDataError, naming
+from graphgen_runtime.checkpoint.serde.format import StoredDataError
 from graphgen_runtime.checkpoint.serde.types import ERROR, INTERRUPT, RESUME, SCHEDULED
 
 Config = Mapping[str, Any]
@@ -25,7 +25,10 @@ EXCLUDED_METADATA_KEYS = {
     *("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"),
     *("langgraph_step", "langgraph_node", "langgraph_triggers", "langgraph_path", "langgraph_checkpoint_ns"),
 }
-_PARTS = {"v": int, "ts": str, "channel_values": dict, "channel_versions": dict, "versions_seen": dict}.items()
+_PARTS = (
+    *(("v", int), ("ts", str), ("updated_channels", (list, tuple, type(None)))),
+    *(("channel_values", dict), ("channel_versions", dict), ("versions_seen", dict)),
+)
 _version_suffixes = count(10**15 + int.from_bytes(os.urandom(6)))
 
 
@@ -108,15 +111,14 @@ def get_checkpoint_id(config: Config) -> str | None:
 def get_checkpoint_metadata(config: Config, metadata: Mapping[str, Any]) -> CheckpointMetadata:
     """`metadata` with the config's own text and numbers added. NUL is dropped, since Postgres cannot hold it."""
     merged: Any = {**metadata}
-    for key, value in metadata.items():
+    for key, value in merged.items():
         if isinstance(value, str) and (type(value) is not str or "\0" in value):
             merged[key] = value.replace("\0", "")
     for source in (config.get("metadata"), config.get("configurable")):
-        for key in source or ():
-            if key not in EXCLUDED_METADATA_KEYS and key not in merged and not key.startswith("__"):
-                value = source[key]  # type: ignore[index]
-                if isinstance(value, (str, int, float)):
-                    merged[key] = value.replace("\0", "") if isinstance(value, str) else value
+        if source and not EXCLUDED_METADATA_KEYS.issuperset(source):
+            for key, value in source.items():
+                if isinstance(value, (str, int, float)) and not (key in EXCLUDED_METADATA_KEYS or key.startswith("__")):
+                    merged.setdefault(key, value.replace("\0", "") if isinstance(value, str) else value)
     return merged
 
 
@@ -156,22 +158,37 @@ def checked(checkpoint: Any, checkpoint_id: str) -> Any:
     return checkpoint
 
 
-def ensure_whole(saved: CheckpointTuple) -> None:
+def ensure_whole(saved: CheckpointTuple, next_version: Any = None) -> None:
     """Refuse a checkpoint, from any saver, that lacks what a run reads. Savers themselves keep any dict with an id."""
-    checkpoint: Any = saved.checkpoint
-    try:
-        for part, kind in _PARTS:
-            if not isinstance(checkpoint.get(part), kind):
-                raise StoredDataError(f"its {part!r} is missing or damaged")
-        versions = [*checkpoint["channel_versions"].values()]
-        for seen in checkpoint["versions_seen"].values():
-            versions += seen.values() if isinstance(seen, dict) else [None]
-        if not (kinds := set(map(type, versions))) <= {str} and not kinds <= {int, float}:
-            raise StoredDataError("its channel versions are damaged")
-    except StoredDataError as error:
+    if part := _damaged_part(saved, getattr(next_version, "__func__", None) is next_text_version):
         conf = saved.config["configurable"]
         name = record_name(conf["thread_id"], conf.get("checkpoint_ns", ""), conf.get("checkpoint_id"))
-        raise naming(name, error) from None
+        raise StoredDataError(f"Cannot load {name}: its {part!r} is missing or damaged")
+
+
+def _damaged_part(saved: Any, has_counters: bool) -> str | None:
+    checkpoint, metadata = saved.checkpoint, saved.metadata
+    for part, kind in _PARTS:
+        if not isinstance(checkpoint.get(part), kind):
+            return part
+    versions = checkpoint["channel_versions"].values()
+    kinds = set(map(type, versions))
+    for seen in checkpoint["versions_seen"].values():
+        if not isinstance(seen, dict):
+            return "versions_seen"
+        kinds.update(map(type, seen.values()))
+    if not (kinds <= {str} or kinds <= {int, float}):
+        return "channel_versions"
+    if has_counters and str in kinds and not max(versions, default="").partition(".")[0].isdecimal():
+        return "channel_versions"
+    if "source" in metadata and not isinstance(metadata.get("step"), int):
+        return "step"
+    for _, channel, value in saved.pending_writes or ():
+        if channel == INTERRUPT:
+            for pause in value if isinstance(value, (list, tuple)) else [value]:
+                if not hasattr(pause, "id"):
+                    return INTERRUPT
+    return None
 
 
 class DeltaWalk:

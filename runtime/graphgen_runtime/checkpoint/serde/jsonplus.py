@@ -11,7 +11,7 @@ from graphgen_runtime.constants import MISSING
 
 try:
     from graphgen_runtime.checkpoint.serde.reader import Allowed, rebuild, unpack, warn_once
-    from graphgen_runtime.checkpoint.serde.writer import pack, within_limit
+    from graphgen_runtime.checkpoint.serde.writer import pack, pack_scalar, within_limit
 except ModuleNotFoundError as missing:
     if missing.name == "msgpack":
         missing.add_note("Savers and caches store values with msgpack. Install it: pip install msgpack")
@@ -53,7 +53,10 @@ class JsonPlusSerializer(SerializerProtocol):
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         if obj is None:
             return "null", b""
-        if isinstance(obj, (bytes, bytearray)):
+        kind = type(obj)
+        if kind is int and -(2**63) <= obj < 2**63 or kind is str and len(obj) < 4096 and obj.isascii():
+            return "msgpack", pack_scalar(obj)
+        if kind is not dict and isinstance(obj, (bytes, bytearray)):
             return "bytes" if isinstance(obj, bytes) else "bytearray", within_limit(bytes(obj))
         try:
             return "msgpack", pack(obj)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from enum import Enum
-from functools import lru_cache, partial
+from functools import lru_cache
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from msgpack import ExtType, Packer, unpackb
+from msgpack import ExtType, Packer, packb, unpackb
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import VALUE_TYPES
@@ -19,7 +19,9 @@ Encoder = Callable[["Writer", Any], Any]
 
 _LARGEST_BUFFER_KEPT = 2**20
 _TIME_FIELDS = ("hour", "minute", "second", "microsecond", "tzinfo", "fold")
-_new_ext = partial(tuple.__new__, ExtType)  # its constructor's checks cost as much as packing a message
+_new_tuple = tuple.__new__  # for ExtType, whose constructor's checks cost as much as packing a message
+# Threads can share the C packer for a value that never calls back into Python.
+pack_scalar = packb if Packer.__module__ == "msgpack.fallback" else Packer().pack
 
 
 class Writer:
@@ -39,7 +41,7 @@ class Writer:
     def typed(self, code: int, payload: Any, value: Any) -> ExtType:
         if self.depth >= MAX_TYPED_DEPTH:
             raise TypeError(f"Cannot store a value that contains itself or nests over {MAX_TYPED_DEPTH} objects deep")
-        packed = _new_ext((code, pack(payload, self.depth + 1)))
+        packed = _new_tuple(ExtType, (code, pack(payload, self.depth + 1)))
         if type(value).__hash__ is not None:
             self.possible_keys[packed] = value
         return packed
@@ -221,7 +223,9 @@ def _message_encoder(cls: type) -> Encoder:
         fields = message.__dict__
         try:
             if not message.__pydantic_extra__ and is_settled(fields) and writer.depth < MAX_TYPED_DEPTH:
-                return _new_ext((code, writer.pack_plain([[module, name, fields, "model_validate_json"]])[1:]))
+                return _new_tuple(
+                    ExtType, (code, writer.pack_plain([[module, name, fields, "model_validate_json"]])[1:])
+                )
         except (TypeError, ValueError, OverflowError, KeyError):
             pass  # it holds more than plain data
         return dumped(writer, message)

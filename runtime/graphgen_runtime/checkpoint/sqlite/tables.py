@@ -58,7 +58,7 @@ _ANY_NAMESPACE = """checkpoint_ns IN (WITH RECURSIVE found(ns) AS (
     SELECT min(checkpoint_ns) FROM checkpoints WHERE thread_id = :thread_id UNION ALL
     SELECT (SELECT min(checkpoint_ns) FROM checkpoints WHERE thread_id = :thread_id AND checkpoint_ns > ns)
     FROM found WHERE ns IS NOT NULL) SELECT ns FROM found)"""
-_CELLS_A_STATEMENT = 4 * 32  # one statement of several rows is faster than executemany
+_MOST_CELLS = 5 + 4 * 32  # one statement of several rows is faster than executemany
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -80,7 +80,8 @@ def commit(conn: Connection, statements: list[Statement]) -> None:
     """Run all of the statements or none, whatever the connection's own transaction settings are."""
     is_own = not conn.in_transaction
     if is_own and len(statements) == 1:
-        conn.execute(*statements[0])
+        sql, parameters = statements[0]
+        conn.execute(sql, parameters)
         return
     with conn:  # ends a transaction that the program left open
         try:
@@ -96,24 +97,33 @@ def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata:
     conf = config["configurable"]
     thread_id, namespace, checkpoint_id = conf["thread_id"], conf["checkpoint_ns"], checkpoint["id"]
     tag, data = serde.dumps_typed(checkpoint)
-    described = _to_json(get_checkpoint_metadata(config, metadata)).encode("utf-8", "ignore")
+    described = _dump_metadata(get_checkpoint_metadata(config, metadata))
     row = str(thread_id), namespace, checkpoint_id, conf.get("checkpoint_id"), tag, data, described
     return [(_PUT, row)], config_of(thread_id, namespace, checkpoint_id)
 
 
+def _dump_metadata(metadata: Any) -> bytes:
+    step = metadata.get("step")
+    if type(step) is int and metadata == {"source": "loop", "step": step, "parents": {}}:
+        return b'{"source": "loop", "step": %d, "parents": {}}' % step  # most steps, and `json` is slow to start
+    return _to_json(metadata).encode("utf-8", "ignore")
+
+
 def to_put_writes(serde: SerializerProtocol, config: Config, writes: Writes, task: str, path: str) -> list[Statement]:
-    conf = config["configurable"]
-    shared = [str(conf["thread_id"]), str(conf["checkpoint_ns"]), str(conf["checkpoint_id"]), task, path]
-    cells: list[Any] = []
+    conf, dumps = config["configurable"], serde.dumps_typed
+    cells: list[Any] = [str(conf["thread_id"]), str(conf["checkpoint_ns"]), str(conf["checkpoint_id"]), task, path]
     replaces = True
     for index, (channel, value) in enumerate(writes):
-        cells += WRITES_IDX_MAP.get(channel, index), channel, *serde.dumps_typed(value)
-        replaces = replaces and channel in WRITES_IDX_MAP
-    statements: list[Statement] = []
-    for start in range(0, len(cells), _CELLS_A_STATEMENT):
-        rows = cells[start : start + _CELLS_A_STATEMENT]
-        statements.append((_insert_writes(replaces, len(rows) // 4), shared + rows))
-    return statements
+        tag, data = dumps(value)
+        if channel in WRITES_IDX_MAP:
+            index = WRITES_IDX_MAP[channel]
+        else:
+            replaces = False
+        # `sqlite3` looks for an adapter for each bytes object, and not for a bytearray.
+        cells += index, channel, tag, bytearray(data) if type(data) is bytes else data
+    if 5 < len(cells) <= _MOST_CELLS:
+        return [(_insert_writes(replaces, len(cells) // 4 - 1), cells)]
+    return [(_insert_writes(replaces, 1), cells[:5] + cells[at : at + 4]) for at in range(5, len(cells), 4)]
 
 
 @cache

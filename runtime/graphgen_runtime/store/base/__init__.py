@@ -159,10 +159,11 @@ def _conditions(prefix: NamespacePath | None, suffix: NamespacePath | None) -> t
 def _to_put(store: BaseStore, op: PutOp) -> list[Op]:
     if not op.namespace or op.namespace[0] == "langgraph":
         raise InvalidNamespaceError(f'A namespace cannot be empty or begin with "langgraph": {op.namespace!r}')
+    validate_op_namespace(op)
     if op.ttl is NOT_PROVIDED:
         op = op._replace(ttl=(store.ttl_config or TTLConfig()).get("default_ttl"))
     elif op.ttl is not None and not store.supports_ttl:
         raise NotImplementedError(
             f"Items in {type(store).__name__} cannot expire. Leave out ttl=, or use another store."
         )
-    return _checked(op)
+    return [op]

@@ -1,0 +1,32 @@
+"""Every version opens the files that earlier versions wrote. If this fails, fix the code and keep the file."""
+
+import json
+import shutil
+
+import pytest
+
+from graphgen_runtime.cache.sqlite import SqliteCache
+from graphgen_runtime.checkpoint.sqlite import SqliteSaver
+from tests.storage.samples import config
+from tests.storage.write_fixture import CACHE_KEY, CACHED, FIXTURES, encrypting
+
+
+@pytest.fixture(params=["0.1.0"])
+def original(request):
+    return FIXTURES / f"threads-{request.param}.db"
+
+
+@pytest.fixture
+def file(original, tmp_path):
+    return str(shutil.copy(original, tmp_path))
+
+
+def test_paused_threads_run_to_their_end(ours, original, file):
+    expected = json.loads(original.with_suffix(".json").read_text())
+    assert {scenario: [ours(file, scenario, turn) for turn in (1, 2)] for scenario in expected} == expected
+
+
+def test_the_cache_and_an_encrypted_thread_open(file):
+    assert SqliteCache(path=file).get([CACHE_KEY]) == {CACHE_KEY: CACHED}
+    with SqliteSaver.from_conn_string(file) as saver:
+        assert encrypting(saver).get(config("encrypted"))["channel_values"] == {"pin": 1234}
