@@ -37,7 +37,7 @@ async def run_task(task: Task, outer: Context) -> None:
 
 async def conclude(task: Task, error: BaseException, outer: Context) -> None:
     run = task.run
-    await recover(task, error)
+    await recover(task, error, outer)
     if run.monitor:
         run.monitor.finished(task)
     if task.handler:

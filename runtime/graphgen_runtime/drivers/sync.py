@@ -69,22 +69,19 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
             to_run = monitor.admit(tasks)
             if cache:
                 to_run = finish_inline(cache.look_up(to_run))
-            if items:
-                yield from chunks.drain()  # type: ignore[union-attr]
-            if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
-                run_task(None, to_run[0])
-            elif to_run:
-                parallel = layer("drivers.parallel")
-                if stays_free or monitor.updates or monitor.shows_tasks:
-                    yield from parallel.run_streaming(run, to_run)
-                else:
-                    parallel.run_together(run, to_run)
-            if cache:
-                finish_inline(cache.store())
+            # A lone task's chunks wait until here, as in LangGraph: who stops reading at one finds its step saved.
             while is_bare and items:
                 yield items.popleft()[2]
             if items:
                 yield from chunks.drain()  # type: ignore[union-attr]
+            if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
+                run_task(None, to_run[0])
+            elif to_run and (stays_free or monitor.updates or monitor.shows_tasks):
+                yield from layer("drivers.parallel").run_streaming(run, to_run)
+            elif to_run:
+                layer("drivers.parallel").run_together(run, to_run)
+            if cache:
+                finish_inline(cache.store())
             if run.troubled:
                 run.resolve(tasks)
     except BaseException as raised:
@@ -115,7 +112,7 @@ def run_task(outer: Context | None, task: Task) -> bool:
 
 def _conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> bool:
     recovery = layer("engine.recovery")
-    context.run(finish_inline, recovery.recover(task, error))
+    context.run(finish_inline, recovery.recover(task, error, copy_context() if outer is None else outer))
     if monitor := task.run.monitor:
         monitor.finished(task)
     if task.handler:

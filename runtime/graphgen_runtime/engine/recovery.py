@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Awaitable, Sequence
+from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.answers import is_invalid_resume
-from graphgen_runtime.engine.attempts import attempt, finish_with, finish_with_runnable
+from graphgen_runtime.engine.attempts import attempt, finish_inline, finish_with, finish_with_runnable
 from graphgen_runtime.engine.configs import without_task_ids
 from graphgen_runtime.engine.results import ReturnedRunnable
 from graphgen_runtime.errors import GraphBubbleUp, NodeCancelledError, ParentCommand
@@ -17,12 +18,12 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.task import Task
 
 
-async def recover(task: Task, error: BaseException) -> None:
+async def recover(task: Task, error: BaseException, outer: Context) -> None:
     """Bring a task whose first attempt raised to its end: it has its writes, or `error` and perhaps `handler`."""
     while True:
         error = _translate_cancellation(task, error)
         try:
-            remedy = _remedy(task, error)
+            remedy = _remedy(task, error, outer)
         except Exception as faulty_policy:
             error, remedy = faulty_policy, None
         if remedy is None:
@@ -39,13 +40,13 @@ async def recover(task: Task, error: BaseException) -> None:
     task.run.troubled.append(task)
 
 
-def _remedy(task: Task, error: BaseException) -> Awaitable[None] | None:
+def _remedy(task: Task, error: BaseException, outer: Context) -> Awaitable[None] | None:
     if isinstance(error, ReturnedRunnable):
         return finish_with_runnable(task, error.args[0], task.run.live)
     if isinstance(error, ParentCommand) and _is_addressed_to(task, error):
         return finish_with(task, error.args[0], task.run.live)
     if is_failure(error) and (delay := _retry_delay(task, error)) is not None:
-        return _retry(task, error, delay)
+        return _retry(task, error, delay, outer)
     return None
 
 
@@ -111,7 +112,7 @@ def _matches(retry_on: Any, error: BaseException) -> bool:
     return retry_on(error)
 
 
-async def _retry(task: Task, error: BaseException, delay: float) -> None:
+async def _retry(task: Task, error: BaseException, delay: float, outer: Context) -> None:
     task.first_attempt_time = task.first_attempt_time or time.time()
     if task.run.loop:
         await sys.modules["asyncio"].sleep(delay)
@@ -123,5 +124,9 @@ async def _retry(task: Task, error: BaseException, delay: float) -> None:
     task.attempt += 1
     task.asked, task.known_config = 0, None
     task.clear_writes()
-    task.run.enter(task)
-    await attempt(task)
+    context = outer.copy()  # without what the failed attempt set
+    context.run(task.run.enter, task)
+    if task.run.loop:
+        await task.run.loop.create_task(attempt(task), context=context)
+    else:
+        context.run(finish_inline, attempt(task))
