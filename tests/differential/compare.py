@@ -1,0 +1,116 @@
+"""Runs one case on graphgen and on the two releases of LangGraph, and says where graphgen matches neither."""
+
+import os
+import pickle
+import select
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.differential.accepted import comparable
+from tests.differential.calls import random_calls
+from tests.differential.programs import Dice, Program
+
+ROOT = Path(__file__).resolve().parents[2]
+SECOND_ORACLE = ROOT / ".venv-oracle2" / "bin" / "python"
+PATIENCE = 120  # seconds for one program
+ABSENT = "(absent)"
+
+
+@dataclass(frozen=True)
+class Case:
+    source: str
+    calls: tuple[str, ...]
+
+    @classmethod
+    def random(cls, below):
+        program = Program(Dice(below))
+        return cls(program.source, tuple(random_calls(program)))
+
+    def __str__(self):
+        return self.source + "".join(f">>> {call}\n" for call in self.calls)
+
+
+class Process:
+    """A worker, which starts when it is first asked."""
+
+    def __init__(self, python, engine):
+        self.command, self.child = [str(python), "-m", "tests.differential.worker", str(engine)], None
+
+    def ask(self, method, *arguments):
+        if self.child is None:
+            environment = {**os.environ, "PYTHONHASHSEED": "0"}
+            pipe = subprocess.PIPE
+            self.child = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, cwd=ROOT, env=environment)
+        self.child.stdin.write(pickle.dumps((method, arguments)))
+        self.child.stdin.flush()
+        if not select.select([self.child.stdout], [], [], PATIENCE)[0]:
+            self.stop()
+            return "hung"
+        return pickle.load(self.child.stdout)
+
+    def stop(self):
+        if self.child is not None:
+            self.child.kill()
+            self.child.communicate()
+            self.child = None
+
+
+class Engines:
+    def __init__(self, second_oracle=SECOND_ORACLE):
+        # Importing LangChain turns on other paths of the runtime, for the rest of the process.
+        self.plain, self.with_langchain = Process(sys.executable, "graphgen"), Process(sys.executable, "graphgen")
+        self.oracles = [Process(sys.executable, "langgraph"), Process(second_oracle, "langgraph")]
+        self.counts = Counter()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in (self.plain, self.with_langchain, *self.oracles):
+            process.stop()
+
+    def difference(self, case, compiled=None, module=None):
+        """A description of the first difference, or None."""
+        leader = compiled or (self.with_langchain if "langchain_core" in case.source else self.plain)
+        steps = leader.ask("lead", case.source, case.calls, module)
+        firsts = self.follow(0, case, [] if isinstance(steps, str) else steps)
+        if isinstance(steps, str) or isinstance(firsts, str):
+            self.counts["programs that neither builds"] += 1
+            ends = [each if isinstance(each, str) else "ran" for each in (steps, firsts)]
+            return None if steps == firsts else "program: graphgen {}, LangGraph {}".format(*ends)
+        for step, first in zip(steps, firsts, strict=True):
+            self.counts["calls"] += 1
+            self.counts["calls with a race"] += "race" in first["notes"]
+            if comparable(step, first["notes"]) == comparable(first, first["notes"]):
+                continue
+            (second,) = self.follow(1, case, [step])
+            notes = first["notes"] | second["notes"]
+            self.counts["calls that needed 1.3.6"] += 1
+            if found := list(mismatches(*(comparable(each, notes) for each in (step, first, second)))):
+                return "\n".join([*found[:2], f"in call {step['number']}: {step['call']}", f"notes: {sorted(notes)}"])
+        return None
+
+    def follow(self, release, case, steps):
+        given = [(step["number"], step["call"], step["before"]) for step in steps]
+        return self.oracles[release].ask("follow", case.source, given)
+
+
+def mismatches(ours, first, second, path=""):
+    """Each part of what graphgen did must be what one of the releases did."""
+    if ours in (first, second):
+        return
+    alike = [each for each in (first, second) if type(each) is type(ours)]
+    if isinstance(ours, (list, tuple)):
+        alike = [dict(enumerate(each)) for each in alike if len(each) == len(ours)]
+    if alike and isinstance(ours, (dict, list, tuple)):
+        parts = ours if isinstance(ours, dict) else dict(enumerate(ours))
+        for key in {**parts, **alike[0], **alike[-1]}:
+            yield from mismatches(*(each.get(key, ABSENT) for each in (parts, alike[0], alike[-1])), f"{path}/{key}")
+        return
+    if isinstance(ours, list) and alike == [] and isinstance(first, list) and isinstance(second, list):
+        shared = [item for item in ours if item in first and item in second]
+        ours, first, second = ([item for item in each if item not in shared] or each for each in (ours, first, second))
+    yield f"{path}\n  graphgen: {ours}\n  1.2.9:    {first}\n  1.3.6:    {'the same' if second == first else second}"

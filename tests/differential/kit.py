@@ -1,0 +1,68 @@
+"""What the random programs call to report what their nodes saw. It imports neither engine."""
+
+import contextvars
+import zlib
+
+MOST_VISITS = 150
+LONGEST_STATE = 3000
+
+mark = contextvars.ContextVar("mark", default="caller")
+visits = []
+call_number = 0
+
+
+class Runaway(Exception):
+    """The program loops or doubles its state for longer than is worth comparing."""
+
+
+def begin(number):
+    global call_number
+    call_number = number
+    visits.clear()
+
+
+def has_run_away():
+    return len(visits) > MOST_VISITS or any(len(visit) > LONGEST_STATE for visit in visits)
+
+
+def visit(name, state):
+    """Record a call, and return a number that depends on all of the state."""
+    context = "" if "_after_" in name else f" in {mark.get()}"  # a router shares its node's context
+    visits.append(f"{name}{context}: {state!r}")
+    mark.set(name)  # the next node must not see it
+    if len(visits) > MOST_VISITS or len(visits[-1]) > LONGEST_STATE:
+        raise Runaway
+    return zlib.crc32(repr(state).encode()) % 97
+
+
+def read(state, key):
+    return state.get(key) if isinstance(state, dict) else getattr(state, key, None)
+
+
+def turn(state):
+    return (read(state, "n") or 0) + 1
+
+
+def again(state):
+    """Whether a cycle goes round once more. Each call allows a few more turns."""
+    return turn(state) < 5 + 2 * call_number
+
+
+def during(*call_numbers):
+    return call_number in call_numbers
+
+
+def place(config):
+    return [config["metadata"][f"langgraph_{key}"] for key in ("step", "node", "triggers", "path")]
+
+
+def join(left, right):
+    return f"{left}+{right}"[-24:]
+
+
+def extend(items, batches):
+    return [*items, *(item for batch in batches for item in batch)]
+
+
+def larger(left, right):
+    return max(left, right)

@@ -1,0 +1,135 @@
+"""A long-lived process that runs programs on one engine: `python -m tests.differential.worker ENGINE`."""
+
+import asyncio
+import copy
+import importlib
+import inspect
+import logging
+import os
+import pickle
+import sys
+import types
+import warnings
+
+from tests.differential import kit, observe
+from tests.differential.calls import THREAD, fill_in
+from tests.differential.programs import HEADER
+
+LOOK = f"graph.get_state({THREAD}, subgraphs=True)"
+
+
+class Worker:
+    def __init__(self, engine):
+        self.loop = asyncio.new_event_loop()
+        self.notes = set()
+        sys.modules["kit"] = kit
+        if engine == "langgraph":
+            from tests.differential.watch import watch_langgraph
+
+            watch_langgraph(self.notes)
+        elif engine == "graphgen":
+            importlib.import_module("graphgen.compat").install()
+        else:  # a folder of compiled programs
+            sys.path.insert(0, engine)
+
+    def load(self, source, module=None):
+        """The outcome of building the graphs."""
+        try:
+            if module:
+                self.names = vars(importlib.import_module(module))
+            else:
+                self.names = vars(sys.modules.setdefault("program", types.ModuleType("program")))
+                self.names.clear()
+                self.names["__name__"] = "program"
+                remember_source(HEADER + source)
+                exec(compile(HEADER + source, "<program>", "exec"), self.names)
+        except Exception as error:
+            return observe.describe(error)
+        return None if "graph" in self.names else "no graph"
+
+    def lead(self, source, calls, module):
+        """Make the calls in turn, and look at the thread after each one that changes it."""
+        if refusal := self.load(source, module):
+            return refusal
+        steps = []
+        for number, call in enumerate(calls):
+            try:
+                call = fill_in(call, self.names["graph"], number)
+            except Exception:  # the thread cannot be read, which the last look has shown
+                break
+            steps.append(self.observe(number, call))
+            if kit.has_run_away():
+                return steps[:-1]
+            if steps[-1]["seen"]["stored"]:
+                steps.append(self.observe(number, LOOK))
+        return steps
+
+    def follow(self, source, steps):
+        """Make each call on the thread as the leader had it, so that one difference does not bring on others."""
+        if refusal := self.load(source):
+            return refusal
+        followed = []
+        for number, call, before in steps:
+            if "saver" in self.names:
+                observe.restore(self.names["saver"], copy.deepcopy(before))
+            followed.append({**self.observe(number, call), "before": None})
+        return followed
+
+    def observe(self, number, call):
+        saver = self.names.get("saver")
+        before = saver and observe.export(saver)
+        kit.begin(number)
+        self.notes.clear()
+        chunks, result, error = [], None, None
+        try:
+            result = eval(call, self.names)
+            if inspect.isawaitable(result) or inspect.isasyncgen(result):
+                result = self.loop.run_until_complete(finish(result, chunks))
+            elif inspect.isgenerator(result):
+                result = chunks.extend(map(copy.deepcopy, result))
+        except Exception as raised:
+            result, error = None, observe.describe(raised)
+        observer = observe.Observer(saver, before, keeps_ids="get_state" in call)
+        seen = {
+            "error": error,
+            "result": observer.plain(result),
+            "keys": list(result) if isinstance(result, dict) and "invoke" in call else None,
+            "chunks": observer.plain(chunks),
+            "visits": list(kit.visits),
+            "stored": observer.stored(),
+            "context": kit.mark.get(),
+        }
+        return {"number": number, "call": call, "before": before, "seen": seen, "notes": set(self.notes)}
+
+
+async def finish(started, chunks):
+    if inspect.isawaitable(started):
+        return await started
+    async for chunk in started:
+        chunks.append(copy.deepcopy(chunk))
+
+
+def remember_source(text):
+    """LangGraph finds a node's subgraph by reading the node's source."""
+    import linecache
+
+    linecache.cache["<program>"] = (len(text), None, text.splitlines(keepends=True), "<program>")
+
+
+def serve(engine):
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    worker = Worker(engine)
+    while True:
+        try:
+            method, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        answers.write(pickle.dumps(getattr(worker, method)(*arguments)))
+        answers.flush()
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])
