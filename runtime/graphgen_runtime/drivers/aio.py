@@ -102,10 +102,10 @@ async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
                     while await flight.wait():
                         for chunk in drain():
                             yield chunk
+                for chunk in drain():
+                    yield chunk
             if monitor.cache:
                 await monitor.cache.store()
-            for chunk in drain():
-                yield chunk
             if run.troubled:
                 run.resolve(tasks)
     except BaseException as raised:

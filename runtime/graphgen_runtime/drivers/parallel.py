@@ -49,3 +49,5 @@ def run_streaming(run: Run, tasks: list[Task]) -> Iterator[Any]:
         finally:
             if stream:
                 stream.wake = None
+    if stream:
+        yield from stream.drain()

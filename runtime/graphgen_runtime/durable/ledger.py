@@ -46,7 +46,7 @@ class Ledger:
 
     async def load(self, access: Access, saved: Any) -> None:
         """Put the run where the checkpoint was taken."""
-        ensure_whole(saved)
+        ensure_whole(saved, self.next_version)
         run, checkpoint = self.run, saved.checkpoint
         program, values = run.program, checkpoint["channel_values"]
         self.id, self.versions = checkpoint["id"], dict(checkpoint["channel_versions"])

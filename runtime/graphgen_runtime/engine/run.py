@@ -189,8 +189,9 @@ class Run:
         state = self.state
         self.size = size = len(state)
         if size > 1 and tuple(state) != self.program.keys[:size]:
-            for key in filter(state.__contains__, self.program.keys):
-                state[key] = state.pop(key)
+            ordered = self.select(state, self.program.keys)
+            state.clear()
+            state.update(ordered)
 
     def collect(self, tasks: list[Task]) -> Sequence[Update]:
         """Take the step's triggers and Sends, and return its updates in the order in which to apply them."""

@@ -140,5 +140,5 @@ class StateGraph(Collector, metaclass=ABCMeta):
         return self.toolchain.wiring_for(self)
 
 
-# Loaders ask `isinstance(graph, StateGraph)` to learn whether to call `compile()`, also of a builder that was rewritten.
+# Loaders ask `isinstance(graph, StateGraph)` before they call `compile()`, also of a builder that was rewritten.
 StateGraph.register(Binder)
