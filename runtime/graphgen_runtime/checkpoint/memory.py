@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver
@@ -49,20 +49,20 @@ if hasattr(os, "register_at_fork"):
 
 
 class _KeysByThread:
-    """The keys of `blobs` and `writes`, so that deleting a thread does not search the others."""
+    """The keys of `blobs` or of `writes`, so that deleting a thread does not search the others."""
 
     def __init__(self) -> None:
         self.of: defaultdict[Any, list[tuple[Any, ...]]] = defaultdict(list)
         self.count = 0
 
-    def delete(self, thread_id: Any, blobs: dict[Any, Any], writes: dict[Any, Any]) -> None:
-        if self.count != len(blobs) + len(writes):  # the program has changed them itself
+    def delete(self, thread_id: Any, table: dict[Any, Any]) -> None:
+        if self.count != len(table):  # the program has changed the table itself
             self.of.clear()
-            for key in chain(blobs, writes):
+            for key in table:
                 self.of[key[0]].append(key)
         for key in self.of.pop(thread_id, ()):
-            (blobs if len(key) == 4 else writes).pop(key, None)
-        self.count = len(blobs) + len(writes)
+            table.pop(key, None)
+        self.count = len(table)
 
 
 class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], AbstractAsyncContextManager[Any]):
@@ -80,7 +80,7 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         self.storage = factory(lambda: defaultdict(dict))
         self.writes = factory(dict)
         self.blobs = factory()
-        self._keys = _KeysByThread()
+        self._blob_keys, self._write_keys = _KeysByThread(), _KeysByThread()
         self.stack = ExitStack()
         for table in (self.storage, self.writes, self.blobs):
             if isinstance(table, AbstractContextManager):
@@ -113,13 +113,13 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         entry = dumps(outline), dumps(get_checkpoint_metadata(config, metadata)), conf.get("checkpoint_id")
         with _lock:
             self.blobs.update(blobs)
-            keys = self._keys
+            keys = self._blob_keys
             keys.of[thread_id] += blobs
             keys.count += len(blobs)
             entries = self.storage[thread_id][namespace]
-            is_late = checkpoint_id < next(reversed(entries), "") and checkpoint_id not in entries
+            latest = next(reversed(entries), checkpoint_id)
             entries[checkpoint_id] = entry
-            if is_late:
+            if checkpoint_id < latest:
                 self.storage[thread_id][namespace] = dict(sorted(entries.items()))
         return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
 
@@ -135,8 +135,9 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         with _lock:
             saved = self.writes.setdefault(key, new)
             if saved is new:
-                self._keys.of[key[0]].append(key)
-                self._keys.count += 1
+                keys = self._write_keys
+                keys.of[key[0]].append(key)
+                keys.count += 1
             else:
                 saved.update({place: write for place, write in new.items() if place[1] < 0 or place not in saved})
 
@@ -159,7 +160,8 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
     def delete_thread(self, thread_id: str) -> None:
         with _lock:
             self.storage.pop(thread_id, None)
-            self._keys.delete(thread_id, self.blobs, self.writes)
+            self._blob_keys.delete(thread_id, self.blobs)
+            self._write_keys.delete(thread_id, self.writes)
 
     def get_delta_channel_history(
         self, *, config: Config, channels: Sequence[str]

@@ -5,7 +5,7 @@ This is apart from `base`, which LangGraph's own module replaces in a program th
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
@@ -172,14 +172,11 @@ def _damaged_part(saved: Any, has_counters: bool) -> str | None:
         if not isinstance(checkpoint.get(part), kind):
             return part
     versions = checkpoint["channel_versions"].values()
-    kinds = set(map(type, versions))
-    for seen in checkpoint["versions_seen"].values():
-        if not isinstance(seen, dict):
-            return "versions_seen"
-        kinds.update(map(type, seen.values()))
-    if not (kinds <= {str} or kinds <= {int, float}):
-        return "channel_versions"
-    if has_counters and str in kinds and not max(versions, default="").partition(".")[0].isdecimal():
+    try:
+        max(chain(versions, *map(dict.values, checkpoint["versions_seen"].values())), default="")
+        if has_counters and isinstance(highest := max(versions, default=0), str):
+            int(highest.partition(".")[0])
+    except (TypeError, ValueError):  # a run compares versions, and counts on from the highest
         return "channel_versions"
     if "source" in metadata and not isinstance(metadata.get("step"), int):
         return "step"

@@ -6,7 +6,7 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from msgpack import OutOfData, Timestamp, Unpacker, unpackb
+from msgpack import OutOfData, Timestamp, Unpacker, unpackb  # type: ignore[import-untyped]
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import (

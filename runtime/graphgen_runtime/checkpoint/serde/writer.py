@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from msgpack import ExtType, Packer, packb, unpackb
+from msgpack import ExtType, Packer, packb, unpackb  # type: ignore[import-untyped]
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import VALUE_TYPES
@@ -36,7 +36,8 @@ class Writer:
         self.possible_keys: dict[ExtType, Any] = {}
 
     def _stand_in(self, value: Any) -> Any:
-        return _encoder_for(type(value))(self, value)
+        cls: Any = type(value)
+        return _encoder_for(cls)(self, value)
 
     def typed(self, code: int, payload: Any, value: Any) -> ExtType:
         if self.depth >= MAX_TYPED_DEPTH:
