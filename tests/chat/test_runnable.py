@@ -63,6 +63,19 @@ def test_runnable_methods(use):
     assert on_both(lambda side: USES[use](halve(side)))
 
 
+def test_a_runnable_callable_runs_under_the_config_that_it_is_given():
+    def scenario(side):
+        inner = side.RunnableCallable(lambda state: {"note": side.get_config()["configurable"]["user"]})
+
+        def node(state, config):
+            return inner.invoke(state, {**config, "configurable": {**config["configurable"], "user": "inner"}})
+
+        graph = side.StateGraph(Typed).add_node(node).add_edge(START, "node").compile()
+        return graph.invoke({"n": 1}, {"configurable": {"user": "outer"}})
+
+    assert on_both(scenario)["note"] == "inner"
+
+
 def test_listeners():
     def scenario(side):
         heard = []

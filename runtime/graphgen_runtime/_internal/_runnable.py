@@ -85,8 +85,6 @@ class RunnableCallable(Runnable[Any, Any]):
 
     async def _traced(self, call: Callable[[], Any], input: Any, config: Any, is_async: bool) -> Any:
         manager = manager_for(config, is_async, self.tags)
-        if not (manager.handlers or manager.inheritable_handlers) and manager.parent_run_id and not self.tags:
-            return await call() if is_async else call()
         name = config.get("run_name") or (self.name if is_async else self.get_name())
         async with Span(manager, input, name, config.pop("run_id", None)) as span:
             span.output = await span.call(span.child_config(config), call)
