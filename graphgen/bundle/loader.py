@@ -32,6 +32,8 @@ class LeftOutError(ImportError):
 
 def install(*, packed: bool, vendored: bool, left_out: dict[str, tuple[str, str]]) -> None:
     """`left_out` gives, for each absent layer, its feature and the paths of its modules."""
+    if sys.hexversion < 0x030B0000:
+        raise ImportError(f"This bundle needs Python 3.11 or later, not {sys.version.split()[0]}")
     for layer, (feature, paths) in left_out.items():
         message = f"{feature} needs a layer that this bundle leaves out. Run graphgen bundle again with: --with {layer}"
         _left_out.update(dict.fromkeys(paths.split(), message))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from graphgen.build import Build
-from graphgen.bundle.bytecode import parsed
 from graphgen.bundle.layers import ALL, LAYERS, layer_of
 from graphgen.bundle.modules import modules_behind, runtime_modules, with_imports
 from graphgen_runtime.aliases import RUNTIME
@@ -41,7 +41,7 @@ class Selection:
 
 def select(build: Build, added: Iterable[str]) -> Selection:
     words, imports = set[str](), set[str]()
-    for node in _nodes(build):
+    for node in (node for name, data in build.files.items() for node in ast.walk(_tree(name, data))):
         match node:
             case ast.Name(id=word) | ast.Attribute(attr=word) | ast.keyword(arg=str(word)):
                 words.add(word)
@@ -81,9 +81,9 @@ def with_layers(wanted: Iterable[str]) -> Selection:
     return Selection(tuple(name for name in LAYERS if name in chosen), modules, precompiled)
 
 
-def _nodes(build: Build) -> Iterator[ast.AST]:
-    for name, source in build.files.items():
+def _tree(name: str, data: bytes) -> ast.Module:
+    """Empty for a file that is not Python, whatever its name: a template or a sample, copied as data."""
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         if name.endswith(".py"):
-            # One that does not parse is a template or a sample, copied as data.
-            with suppress(SyntaxError, ValueError):
-                yield from ast.walk(parsed(source, name))
+            return ast.parse(data)
+    return ast.Module([], [])

@@ -72,6 +72,13 @@ def ask(item):
     return {"log": [(item, interrupt(item, response_schema={"type": "string"}))]}
 
 
+def ask_once_there(path):
+    if not os.path.exists(path):
+        raise FileNotFoundError(path)
+    time.sleep(0.05)
+    return {"log": [interrupt(path)]}
+
+
 def ask_number(state):
     return {"log": [interrupt("how many?", response_schema=int)]}
 

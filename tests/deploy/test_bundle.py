@@ -1,6 +1,7 @@
 """The command: what it writes, and what it refuses."""
 
 import json
+import os
 import sys
 import zipfile
 from contextlib import chdir
@@ -33,7 +34,8 @@ def test_a_plain_bundle_is_small_and_has_no_optional_layer(bundle_of):
     bundle = bundle_of("plain.pyz")
     assert bundle.output.stat().st_size == bundle.size < 120_000
     assert bundle.layers == () and not [name for name in bundle.files if "msgpack" in name]
-    assert run(*isolated(), bundle.output) == run(bundle.output) == PLAIN_RESULT
+    assert run(*isolated(), bundle.output) == PLAIN_RESULT
+    assert run(bundle.output, env={"PATH": os.path.dirname(sys.executable)}) == PLAIN_RESULT
 
 
 def test_a_durable_bundle_is_small_and_has_msgpack_with_its_licence(bundle_of):
@@ -112,6 +114,23 @@ def test_packages_and_their_resources_work_from_an_archive(tmp_path):
     }
     bundle = bundled(Workspace(tmp_path, files), "shop.pyz", "shop.app:graph")
     assert run(*isolated(), "-X", "utf8", bundle.output) == "{'log': ['héllo']}"
+
+
+def test_spawned_workers_load_their_nodes_from_the_archive(tmp_path):
+    source = """
+        import multiprocessing, os
+        from concurrent.futures import ProcessPoolExecutor
+        from langgraph.graph import StateGraph
+
+        def where(state):
+            return {"pid": os.getpid()}
+
+        graph = StateGraph(dict).add_node(where).set_entry_point("where").compile()
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                print(graph.invoke({}, {"configurable": {"graphgen_executors": {"where": pool}}}) != where({}))
+    """
+    assert run(*isolated(), bundled(Workspace(tmp_path, {"app.py": source}), "app.pyz").output) == "True"
 
 
 def test_data_that_is_opened_by_path_needs_a_folder(tmp_path):

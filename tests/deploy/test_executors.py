@@ -146,6 +146,15 @@ def test_parallel_interrupts_are_answered_by_id(pool, call):
     assert call(graph, Command(resume=answers), on(pool))["log"] == [("x", "X"), ("y", "Y")]
 
 
+def test_only_one_of_two_workers_keeps_a_bare_answer(pool, tmp_path):
+    graph = fan_out(nodes.ask_once_there, [str(tmp_path), str(tmp_path / "late")]).compile(InMemorySaver())
+    with pytest.raises(FileNotFoundError):
+        graph.invoke({}, on(pool))
+    (tmp_path / "late").touch()
+    result = graph.invoke(Command(resume="mine"), on(pool))
+    assert result["log"] == ["mine"] and len(result["__interrupt__"]) == 1
+
+
 def test_an_answer_that_fails_its_schema_can_be_given_again(pool):
     graph = one(nodes.ask_number, error_handler=nodes.where).compile(InMemorySaver())
     graph.invoke({}, on(pool))

@@ -3,10 +3,12 @@
 import ast
 import sys
 from dataclasses import replace
+from types import CodeType
 
 import pytest
 
 from graphgen.bundle import archive
+from graphgen.bundle.bytecode import without_columns
 from graphgen.bundle.contents import bundle_files
 from graphgen.bundle.layers import ALL, LAYERS, layer_of
 from graphgen.bundle.modules import runtime_modules
@@ -83,6 +85,17 @@ def test_trimming_keeps_each_function_and_class_on_its_line():
     for name in ("engine.run", "binding.binder", "pregel"):
         source = runtime_modules()[name].source
         assert places(trimmed(source)) == places(source) and len(trimmed(source)) < 0.9 * len(source)
+
+
+def test_bytecode_without_columns_keeps_every_instructions_line():
+    def lines(code):
+        inner = [lines(each) for each in code.co_consts if isinstance(each, CodeType)]
+        return [position[0] for position in code.co_positions()], inner
+
+    for source in (runtime_modules()["drivers.sync"].source, "print(" + "\n" * 5000 + "far)"):
+        code = compile(source, "module.py", "exec")
+        assert lines(without_columns(code)) == lines(code)
+        assert {position[2:] for position in without_columns(code).co_positions()} == {(None, None)}
 
 
 def test_trimming_cuts_only_what_does_not_run():

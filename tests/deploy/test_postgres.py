@@ -133,4 +133,7 @@ def wait_for_saved_parts(uri, thread, count):
 def test_two_workers_on_one_thread_fork_it_as_on_langgraph(compiled, empty_database):
     ours, theirs = (json.loads(run(*command, empty_database(), "collide", 7)) for command in (compiled, ON_LANGGRAPH))
     assert ours == theirs
-    assert ours == {"returned": [["opened", "other", "closed"], ["opened", "one", "closed"]], "ends": [42, 42]}
+    ends = [["opened", "other", "closed"], ["opened", "one", "closed"]]
+    assert ours["returned"] == ends
+    # Newest first. A DeltaChannel is rebuilt from saved writes, and the slower worker's first write was not kept.
+    assert ours["history"] == [ends[1], ["opened", "other"], ends[0], ["opened", "other"]]

@@ -17,6 +17,8 @@ from graphgen_runtime.runtime import no_heartbeat, no_stream_writer
 if TYPE_CHECKING:
     from graphgen_runtime.engine.task import Task
 
+AGAIN = object()  # the node used a resume value that another task took first, so it must run without it
+
 
 class Call:
     """An executor that runs it in this process gives the node everything. One that pickles it gets a `Job` instead."""
@@ -89,8 +91,8 @@ class Call:
         if run.tracer:
             message = "Callbacks and token streams see a node in another process start and end, but not its own calls."
             warnings.warn(message, RuntimeWarning, stacklevel=1)
-        if report.took_offer and self.offering:
-            self.offering.take_answer(task)
+        if report.took_offer and self.offering.take_answer(task) is None:
+            return AGAIN
         task.answers, task.asked = report.answers, report.asked
         for namespace, mode, payload in report.chunks:
             outlets = (run.custom_outlet,) if mode == "custom" else (run.child_outlets or {}).get(mode, ())

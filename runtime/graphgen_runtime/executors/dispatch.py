@@ -10,7 +10,7 @@ from graphgen_runtime.binding.shape import ASYNC
 from graphgen_runtime.constants import CONFIG_KEY_EXECUTORS, NS_SEP, START
 from graphgen_runtime.engine.configs import without_task_ids
 from graphgen_runtime.engine.context import running_task
-from graphgen_runtime.executors.call import Call
+from graphgen_runtime.executors.call import AGAIN, Call
 
 if TYPE_CHECKING:
     from graphgen_runtime.binding.program import Node
@@ -48,15 +48,17 @@ def _submitter(node: Node, executor: Any, is_async: bool) -> Callable[..., Any]:
         call = Call(running_task("an executor"), executor, state, injected)
         future = executor.submit(call)
         try:
-            return call.conclude(future.result())
+            result = call.conclude(future.result())
         finally:
             if not future.done():  # the wait was cut short, as by Ctrl-C
                 future.cancel()
+        return submit_and_wait(state, **injected) if result is AGAIN else result
 
     async def submit_and_await(state: Any, **injected: Any) -> Any:
         if not is_async:
             return submit_and_wait(state, **injected)
         call = Call(running_task("an executor"), executor, state, injected)
-        return call.conclude(await sys.modules["asyncio"].wrap_future(executor.submit(call)))
+        result = call.conclude(await sys.modules["asyncio"].wrap_future(executor.submit(call)))
+        return await submit_and_await(state, **injected) if result is AGAIN else result
 
     return submit_and_await if node.awaits else submit_and_wait

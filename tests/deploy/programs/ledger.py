@@ -28,7 +28,7 @@ def extend(notes, batches):
 class Account(TypedDict):
     number: int
     parts: Annotated[list[int], operator.add]
-    notes: Annotated[list[str], DeltaChannel(extend, snapshot_frequency=2)]
+    notes: Annotated[list[str], DeltaChannel(extend, snapshot_frequency=3)]
     total: int
 
 
@@ -147,8 +147,8 @@ def collide(uri, number):
         slower = one.stream(Command(resume="one"), thread(number), stream_mode="values", durability="sync")
         next(slower)
         results = [other.invoke(Command(resume="other"), thread(number)), list(slower)[-1]]
-        ends = [past.values["total"] for past in one.get_state_history(thread(number)) if "total" in past.values]
-        print(json.dumps({"returned": [result["notes"] for result in results], "ends": ends}))
+        history = [past.values["notes"] for past in one.get_state_history(thread(number), limit=4)]
+        print(json.dumps({"returned": [result["notes"] for result in results], "history": history}))
 
 
 if __name__ == "__main__":
