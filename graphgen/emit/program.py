@@ -141,5 +141,5 @@ def _read(file: Path) -> bytes:
 
 def _forwarder(name: str, layout: Layout, top_comment: str) -> bytes:
     templates = Environment(loader=PackageLoader("graphgen.templates", ""), undefined=StrictUndefined, trim_blocks=True)
-    values = {"header": top_comment, "name": literal(name), "roots": literal(tuple(reversed(layout.roots)))}
+    values = {"header": top_comment, "name": literal(name), "roots": literal(layout.roots)}
     return format_code(templates.get_template("forward.py.j2").render(values)).encode()

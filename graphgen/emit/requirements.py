@@ -66,6 +66,8 @@ def find_requirements(
     uses_langgraph = any(name.startswith(("langchain", "langgraph", "langmem")) for name in suspects)
 
     wanted = {str(canonicalize_name(each.name)): each for each in applicable(declared)}
+    if not any(name.startswith(("langgraph", "langchain")) for name in wanted):
+        wanted = {}  # they are those of a larger repository, which this program happens to be in
     if "langchain" in names:  # it imports a model's provider by name, often only inside a node
         providers = {*_providers_named(modules), *(name for name in wanted if name.startswith("langchain-"))}
         names |= set(filter(installed.get, providers))

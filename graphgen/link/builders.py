@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from graphgen.diagnostics import Diagnostic, Site, shown
 from graphgen.link.module import Module
-from graphgen.link.plain import BUILDER_METHODS, WrittenBuilder, method_of, written_builders
-from graphgen.link.scopes import call_lines
+from graphgen.link.plain import BUILDER_METHODS, WrittenBuilder, assigned_by, method_of, written_builders
+from graphgen.link.scopes import ModuleIndex, call_lines
 from graphgen.trace import Trace, TracedBuilder
 
 # The trace finds a library's graph makers itself, but not where only a function's body imports that library.
@@ -55,13 +55,16 @@ def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
     written: defaultdict[Site, list[tuple[Module, WrittenBuilder]]] = defaultdict(list)
     unreached = []
     for module in modules:
+        made = []
         for found in written_builders(module.index):
             sites = [site for line in call_lines(found.constructor) if (site := module.site(line)) in traced]
             for site in sites:
                 written[site].append((module, found))
-            if not sites:
+            if sites:
+                made.append(found.constructor)
+            else:
                 unreached.append(_unreached_builder(module, found.constructor))
-        unreached += [*_unreached_makers(module, trace), *_unreached_calls(module, trace)]
+        unreached += [*_unreached_makers(module, trace), *_unreached_calls(module, trace, made)]
 
     plain, stayed = {}, []
     for site, builders in traced.items():
@@ -120,25 +123,33 @@ def _unreached_makers(module: Module, trace: Trace) -> Iterator[Diagnostic]:
             yield Diagnostic(message, module.site(call.lineno), _how_to_reach(module, call), "warning")
 
 
-def _unreached_calls(module: Module, trace: Trace) -> Iterator[Diagnostic]:
-    """Calls in a branch that the trace did not take. Only a call that did run shows that their object is a builder."""
+def _unreached_calls(module: Module, trace: Trace, made: list[ast.Call]) -> Iterator[Diagnostic]:
+    """Calls in a branch that the trace did not take, on a variable that it saw to be a builder."""
     index = module.index
-    groups: defaultdict[object, list[ast.Call]] = defaultdict(list)
+    statements = [index.statement(constructor) for constructor in made]
+    builders = {_holder(index, target) for statement in statements for target in assigned_by(statement)}
+    missed = []
     for call in index.nodes(ast.Call):
-        match call.func:
-            case ast.Attribute(value=ast.Name() as name, attr=method) if method in BUILDER_METHODS:
-                groups[index.variable(name)].append(call)
-            case ast.Attribute(value=ast.Attribute(value=ast.Name(id="self"), attr=field), attr=method):
-                if method in BUILDER_METHODS:
-                    owner = next((each for each in index.ancestors(call) if isinstance(each, ast.ClassDef)), None)
-                    groups[owner, field].append(call)
-    for calls in groups.values():
-        missed = [call for call in calls if not _ran(module, call, trace)]
-        branches = {index.parent[index.statement(call)]: call for call in reversed(missed)}
-        for call in branches.values() if len(missed) < len(calls) else ():
-            message = f"this {method_of(call)}(...) did not run in the trace; if it runs later, that is a ShapeError"
-            remedy = f"Build that variant too in a module that you give as a target, {_REACH_IT}"
-            yield Diagnostic(message, module.site(call_lines(call)[-1]), remedy, "warning")
+        if isinstance(call.func, ast.Attribute) and call.func.attr in BUILDER_METHODS:
+            if _ran(module, call, trace):
+                builders.add(_holder(index, call.func.value))
+            else:
+                missed.append((_holder(index, call.func.value), call))
+    on_builders = [call for holder, call in missed if holder and holder in builders]
+    for call in {index.parent[index.statement(call)]: call for call in reversed(on_builders)}.values():
+        message = f"this {method_of(call)}(...) did not run in the trace; if it runs later, that is a ShapeError"
+        remedy = f"Build that variant too in a module that you give as a target, {_REACH_IT}"
+        yield Diagnostic(message, module.site(call_lines(call)[-1]), remedy, "warning")
+
+
+def _holder(index: ModuleIndex, node: ast.expr) -> object:
+    """The variable, or the class and its attribute, that an expression names."""
+    match node:
+        case ast.Name():
+            return index.variable(node)
+        case ast.Attribute(value=ast.Name(id="self"), attr=field):
+            return next((each for each in index.ancestors(node) if isinstance(each, ast.ClassDef)), None), field
+    return None
 
 
 def _ran(module: Module, call: ast.Call, trace: Trace) -> bool:

@@ -83,9 +83,9 @@ class _Finder:
         if statement not in index.simple_statements or is_in_text:
             raise _NotPlain("it is made in an f-string or in the head of a compound statement")
         chain = self._chain(constructor)
-        if getattr(statement, "value", None) is not (chain or [constructor])[-1] or not _targets(statement):
+        if getattr(statement, "value", None) is not (chain or [constructor])[-1] or not assigned_by(statement):
             return chain
-        match _targets(statement):
+        match assigned_by(statement):
             case [ast.Name() as name]:
                 return chain + self._calls_on(name, statement)
         if chain:
@@ -115,7 +115,7 @@ class _Finder:
             statement = self.index.statement(mention)
             is_in_block = self._place(statement)[0] == block
             chain = self._chain(mention)
-            if is_in_block and mention in _targets(statement):
+            if is_in_block and mention in assigned_by(statement):
                 if first_use or not calls or getattr(statement, "value", None) is not calls[-1]:
                     break  # otherwise it is `builder = builder.add_node(...)`
             elif self._edits_edges(mention):
@@ -130,7 +130,9 @@ class _Finder:
             else:
                 calls += chain
                 statements.append(statement)
-                keeps_builder = all(isinstance(each, ast.Name) and each.id == name.id for each in _targets(statement))
+                keeps_builder = all(
+                    isinstance(each, ast.Name) and each.id == name.id for each in assigned_by(statement)
+                )
                 if getattr(statement, "value", None) is not chain[-1] or not keeps_builder:
                     first_use = mention
         # A statement between the calls may leave the block, and code outside would then see a half-built graph.
@@ -154,7 +156,7 @@ class _Finder:
     def _moment(self, mention: ast.Name) -> tuple[int, int]:
         """An assignment binds its target after its value is evaluated."""
         parent = self.index.parent[mention]
-        return end(parent) if mention in _targets(parent) else start(mention)
+        return end(parent) if mention in assigned_by(parent) else start(mention)
 
     def _place(self, statement: ast.stmt) -> tuple[int, int]:
         """The identity of a statement's block, and its position there."""
@@ -200,7 +202,7 @@ class _Finder:
         return self.index.api_name(node) in ("START", "END")
 
 
-def _targets(node: ast.AST) -> list[ast.expr]:
+def assigned_by(node: ast.AST) -> list[ast.expr]:
     if isinstance(node, ast.Assign):
         return node.targets
     return [node.target] if isinstance(node, ast.AnnAssign) and node.value else []

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-import graphgen
+import graphgen.templates
 import graphgen_runtime
 from graphgen.diagnostics import Diagnostic
 
@@ -75,4 +75,6 @@ def is_foreign_folder(folder: Path) -> bool:
 @cache
 def _tool_folders() -> frozenset[Path]:
     folders = [sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), os.path.join(sys.base_prefix, "DLLs")]
-    return frozenset(map(absolute, [*folders, *graphgen.__path__, *graphgen_runtime.__path__]))
+    return frozenset(
+        map(absolute, [*folders, *graphgen.__path__, *graphgen.templates.__path__, *graphgen_runtime.__path__])
+    )

@@ -68,7 +68,7 @@ class Watcher:
         path = os.path.abspath(given)
         if sys._getframe(1).f_globals.get("__name__") == "dotenv.main":
             self.env_files.add(path)
-        elif _writes(path, args[2]) if event == "open" else not os.path.exists(path):
+        elif _writes(path, args[2]) if event == "open" else not (os.path.exists(path) and os.path.getsize(path)):
             self.written.add(path)
         else:
             self.read[path] = self.read.get(path, True) and not os.path.isabs(given)
