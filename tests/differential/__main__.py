@@ -6,7 +6,7 @@ import sys
 import time
 
 from tests.differential.compare import Case, Engines
-from tests.differential.shrink import shrink
+from tests.differential.shrink import explain
 
 
 def main():
@@ -27,9 +27,7 @@ def main():
             if difference := engines.difference(case):
                 found += 1
                 if not options.no_shrink:
-                    part = difference.split("/")[1][:5] if "/" in difference else ""
-                    case = shrink(case, lambda smaller: (engines.difference(smaller) or "").startswith("/" + part))
-                    difference = f"{case}{engines.difference(case) or difference}"
+                    difference = explain(case, engines.difference)
                 print(f"=== seed {seed}\n{difference}\n", flush=True)
                 if found == options.stop_after:
                     break

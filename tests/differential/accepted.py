@@ -1,23 +1,113 @@
-"""The differences from LangGraph that the tester lets pass."""
+"""The differences from both releases of LangGraph that the tester lets pass. docs/testing.md lists them too.
 
-from tests.differential.observe import unordered
+Each rule takes something out of what a call was seen to do, on every engine alike.
+"""
+
+import copy
+import re
+
+from tests.differential.observe import CALLER, unordered
+
+CONTROL = ("__error__", "__interrupt__", "__resume__")
 
 
 def comparable(step, notes):
-    seen = dict(step["seen"])
+    seen = copy.deepcopy(step["seen"])
+    if "nested race" in notes:
+        return {}
     if "race" in notes:
-        return {"raised": seen["error"] is not None} if "handled" not in notes else {}
-    if "parallel" in notes:
-        seen = in_any_order(seen)
-        seen["visits"] = sorted(seen["visits"])
-        seen["chunks"] = unordered(seen["chunks"])
-    return seen
+        return committed_steps(seen)
+    for rule in RULES:
+        rule(seen, step["call"], notes)
+    for name, record in list(seen["stored"].items()):
+        record["writes"] = {task: writes for task, writes in record["writes"].items() if writes}
+        if record == {"writes": {}}:
+            del seen["stored"][name]
+    return in_any_order(seen) if "parallel" in notes else seen
 
 
-def in_any_order(value, key=None):
-    if isinstance(value, dict):
-        return {name: in_any_order(item, name) for name, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        items = [in_any_order(item, key) for item in value]
-        return type(value)(unordered(items) if key in ("__interrupt__", "interrupts") else items)
-    return value
+def committed_steps(seen):
+    """Which siblings of a failed task finish, and which of several errors is raised, is left to chance."""
+    states = {name: record.get("channel_values") for name, record in seen["stored"].items() if name.startswith("@step")}
+    return {"raised": seen["error"] is not None, "states": states}
+
+
+def in_any_order(seen):
+    """Parallel tasks run, stream and pause in any order. Their step's place among the root's states is fixed."""
+
+    def sort_interrupts(value, key=None):
+        if isinstance(value, dict):
+            return {name: sort_interrupts(item, name) for name, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            items = [sort_interrupts(item, key) for item in value]
+            return type(value)(unordered(items) if key in ("__interrupt__", "interrupts") else items)
+        return value
+
+    seen = sort_interrupts(seen)
+    return {**seen, "visits": sorted(seen["visits"]), "chunks": unordered(seen["chunks"])}
+
+
+def saved_writes(seen):
+    return [(task, writes) for record in seen["stored"].values() for task, writes in record["writes"].items()]
+
+
+def failed_task_saves_only_its_error(seen, call, notes):
+    for _, writes in saved_writes(seen):
+        has_error = writes.pop("failed before", False) or "__error__" in writes
+        if has_error and "failed" in notes and "__error_source_node__" not in writes:
+            for channel in writes.keys() - CONTROL:
+                del writes[channel]
+
+
+def answer_is_used_once(seen, call, notes):
+    """The engines differ in whether they still store a bare answer that a question has taken."""
+    heard = [None, *(visit.removeprefix("answer ") for visit in seen["visits"] if visit.startswith("answer"))]
+    for task, writes in saved_writes(seen):
+        if task == "caller" and writes.get("__resume__", [0])[0] in heard:
+            del writes["__resume__"]
+
+
+def without_used_answers(tables, loads):
+    """A thread's tables without the bare answers that were taken, which LangGraph would give to another question."""
+    for writes in tables[1].values():
+        answers = {place: loads(write[2]) for place, write in writes.items() if write[1] == "__resume__"}
+        taken = [None, *(given[-1] for place, given in answers.items() if place[0] != CALLER)]
+        for place, answer in answers.items():
+            if place[0] == CALLER and answer in taken:
+                del writes[place]
+    return tables
+
+
+def edits_store_only_what_they_apply(seen, call, notes):
+    """LangGraph stores an update's untracked keys, and the writes of an update that then fails."""
+    for _, writes in saved_writes(seen) if "update_state" in call else ():
+        writes.pop("untracked", None)
+        if seen["error"]:
+            writes.clear()
+
+
+def bookkeeping(seen, call, notes):
+    """Parts of a checkpoint that change no later run."""
+    for record in seen["stored"].values():
+        if record.get("metadata", {}).get("source") == "fork":
+            del record["updated_channels"]
+        values = record.get("channel_values", {})
+        for channel in (channel for channel in values if channel.startswith("branch:")):
+            values[channel] = re.sub("'__start__'", "None", repr(values[channel]))
+
+
+def delta_layout(seen, call, notes):
+    """When a delta channel takes a snapshot, and which tasks hold its writes. The value that it rebuilds is compared."""
+    for record in seen["stored"].values():
+        record.get("metadata", {}).pop("counters_since_delta_snapshot", None)
+    for _, writes in saved_writes(seen):
+        writes.pop("delta", None)
+
+
+RULES = (
+    failed_task_saves_only_its_error,
+    answer_is_used_once,
+    edits_store_only_what_they_apply,
+    bookkeeping,
+    delta_layout,
+)

@@ -39,7 +39,7 @@ def _go_on(program):
 
 def _travel(program):
     dice = program.dice
-    given = dice.pick("None", "None", "None", _input(program), "Command(resume='again')", _command(program))
+    given = dice.pick("None", "None", "None", _input(program), "Command(resume=<word 0>)", _command(program))
     return _run(program, given, f"<{dice.pick('past', 'past', 'child_past')} {dice.below(6)}>")
 
 
@@ -140,7 +140,11 @@ def fill_in(call, graph, number):
             return Literal(f"Command(resume={answers(n)!r})")
         return None if snapshot.tasks else {"log": [f"in{number}"]}
 
-    names = {"thread": lambda _: THREAD, "child_past": lambda n: past(n % 3, child(n))}
+    names = {
+        "thread": lambda _: THREAD,
+        "word": lambda _: f"again{number}",
+        "child_past": lambda n: past(n % 3, child(n)),
+    }
     names |= {each.__name__: each for each in (child, past, node, answers, onward)}
     return re.sub(r"<(\w+) (\d+)>", lambda found: repr(names[found[1]](int(found[2]))), call)
 

@@ -16,7 +16,7 @@ from tests.differential.programs import Dice, Program
 ROOT = Path(__file__).resolve().parents[2]
 SECOND_ORACLE = ROOT / ".venv-oracle2" / "bin" / "python"
 PATIENCE = 120  # seconds for one program
-ABSENT = "(absent)"
+ABSENT, UNLIKE = "(absent)", "(of another shape)"
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Engines:
             return None if steps == firsts else "program: graphgen {}, LangGraph {}".format(*ends)
         for step, first in zip(steps, firsts, strict=True):
             self.counts["calls"] += 1
-            self.counts["calls with a race"] += "race" in first["notes"]
+            self.counts["calls with a race"] += not first["notes"].isdisjoint(("race", "nested race"))
             if comparable(step, first["notes"]) == comparable(first, first["notes"]):
                 continue
             (second,) = self.follow(1, case, [step])
@@ -102,15 +102,22 @@ def mismatches(ours, first, second, path=""):
     """Each part of what graphgen did must be what one of the releases did."""
     if ours in (first, second):
         return
-    alike = [each for each in (first, second) if type(each) is type(ours)]
-    if isinstance(ours, (list, tuple)):
-        alike = [dict(enumerate(each)) for each in alike if len(each) == len(ours)]
-    if alike and isinstance(ours, (dict, list, tuple)):
-        parts = ours if isinstance(ours, dict) else dict(enumerate(ours))
-        for key in {**parts, **alike[0], **alike[-1]}:
-            yield from mismatches(*(each.get(key, ABSENT) for each in (parts, alike[0], alike[-1])), f"{path}/{key}")
+    parts = [_parts(each, like=ours) for each in (ours, first, second)]
+    if parts[0] is not None and parts[1:] != [None, None]:
+        for key in {key: None for each in parts for key in each or ()}:
+            yield from mismatches(
+                *(UNLIKE if each is None else each.get(key, ABSENT) for each in parts), f"{path}/{key}"
+            )
         return
-    if isinstance(ours, list) and alike == [] and isinstance(first, list) and isinstance(second, list):
+    if all(isinstance(each, list) for each in (ours, first, second)):
         shared = [item for item in ours if item in first and item in second]
-        ours, first, second = ([item for item in each if item not in shared] or each for each in (ours, first, second))
+        ours, first, second = ([len(each), *(i for i in each if i not in shared)] for each in (ours, first, second))
     yield f"{path}\n  graphgen: {ours}\n  1.2.9:    {first}\n  1.3.6:    {'the same' if second == first else second}"
+
+
+def _parts(value, like):
+    if isinstance(like, dict):
+        return value if isinstance(value, dict) else {} if value is ABSENT else None
+    if isinstance(like, (list, tuple)) and type(value) is type(like) and len(value) == len(like):
+        return dict(enumerate(value))
+    return None

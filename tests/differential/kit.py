@@ -35,6 +35,11 @@ def visit(name, state):
     return zlib.crc32(repr(state).encode()) % 97
 
 
+def hear(answer):
+    visits.append(f"answer {answer}")
+    return answer
+
+
 def read(state, key):
     return state.get(key) if isinstance(state, dict) else getattr(state, key, None)
 

@@ -6,7 +6,9 @@ import re
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b")
 VERSION = re.compile(r"(\d{32})\.[\d.e -]+")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT.*")
+STORED_ERROR = re.compile(r"(\w+Error)\(.* ")  # with a message that an engine worded
 CALLER = "00000000-0000-0000-0000-000000000000"
+PRIVATE_KEYS = ("response_schema", "__pregel_checkpointer")
 OWN_ERRORS = ("ValueError", "KeyError")
 
 
@@ -54,28 +56,54 @@ class Observer:
         found = {}
         for key in self.changed:
             place = dict(zip(("thread_id", "checkpoint_ns", "checkpoint_id"), key, strict=True))
-            saved = self.saver.get_tuple({"configurable": place})
-            writes = {}
-            for task_id, channel, value in saved.pending_writes:
-                writes.setdefault(self.plain(task_id), {}).setdefault(channel, []).append(self.plain(value))
-            record = {"writes": writes}
+            name, record = self.plain(f"{key[1]}@{key[2]}"), {"writes": self._new_writes(key)}
             if key[2] not in self.before[0].get(key[1], ()):
-                parent = saved.parent_config and saved.parent_config["configurable"]["checkpoint_id"]
-                record |= self.plain({**saved.checkpoint, "metadata": saved.metadata, "parent": parent})
-            found.setdefault(self.plain(f"{key[1]}@{key[2]}"), []).append(record)
+                record |= self._checkpoint({"configurable": place})
+            found.setdefault(name, []).append(record)
         # Tasks that saved nothing have no name to tell their subgraphs apart by.
-        return {name: same[0] if len(same) == 1 else {"twins": unordered(same)} for name, same in found.items()}
+        return {name + "'" * at: each for name, same in found.items() for at, each in enumerate(unordered(same))}
+
+    def _new_writes(self, key):
+        """By task. A saver keeps the first write at each position, so a finished task's second list means nothing."""
+        old, now, found = self.before[1].get(key, {}), self.saver.writes.get(key, {}), {}
+        finished = {task_id for task_id, position in old if position >= 0 and task_id != CALLER}
+        for (task_id, position), (_, channel, value, _) in sorted(now.items()):
+            if position < 0 or task_id not in finished:
+                shown, place = self._load(value), (task_id, position)
+                if place not in old or (position < 0 and shown != self._load(old[place][2])):
+                    found.setdefault(self.plain(task_id), {}).setdefault(channel, []).append(shown)
+                elif channel == "__error__":
+                    found.setdefault(self.plain(task_id), {})["failed before"] = True
+        return found
+
+    def _load(self, value):
+        return self.plain(self.saver.serde.loads_typed(value))
+
+    def _checkpoint(self, config):
+        saved = self.saver.get_tuple(config)
+        values = saved.checkpoint["channel_values"]
+        if "delta" in saved.checkpoint["channel_versions"]:
+            history = {"seed": values["delta"], "writes": []} if "delta" in values else self._delta_history(config)
+            values["delta"] = list(getattr(history.get("seed"), "value", []))
+            for *_, write in history["writes"]:
+                values["delta"] = values["delta"] + write if isinstance(write, list) else write.value
+        parent = saved.parent_config and saved.parent_config["configurable"]["checkpoint_id"]
+        return self.plain({**saved.checkpoint, "metadata": saved.metadata, "parent": parent})
+
+    def _delta_history(self, config):
+        return self.saver.get_delta_channel_history(config=config, channels=["delta"])["delta"]
 
     def plain(self, value):
         if isinstance(value, str):
+            if stored_error := STORED_ERROR.match(value):
+                return stored_error[1]
             if len(value) < 25 or self.keeps_ids:
                 return value
             if version := VERSION.fullmatch(value):
                 return int(version[1])
             return "time" if TIME.match(value) else ID.sub(lambda found: self.names.get(found[0], "id"), value)
         if isinstance(value, dict):
-            shown = {self.plain(key): self.plain(item) for key, item in value.items()}
-            return shown
+            return {self.plain(key): self.plain(item) for key, item in value.items() if key not in PRIVATE_KEYS}
         if isinstance(value, BaseException):
             return describe(value)
         if isinstance(value, (set, frozenset)):
@@ -89,7 +117,7 @@ class Observer:
         if dataclasses.is_dataclass(value):
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
             return {"type": type(value).__name__, **self.plain(fields)}
-        return value
+        return value if value is None or isinstance(value, (int, float)) else type(value).__name__
 
 
 def describe(error):

@@ -7,7 +7,7 @@ import asyncio
 import operator
 from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
-from kit import again, during, extend, join, larger, place, read, turn, visit
+from kit import again, during, extend, hear, join, larger, place, read, turn, visit
 from langgraph.channels import AnyValue, DeltaChannel, EphemeralValue, Topic, UntrackedValue
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_stream_writer
@@ -240,7 +240,7 @@ class Wiring:
     def trouble(self, name):
         if self.has("oddity"):
             return self.failure(name)
-        return [f"visit('answer', interrupt({name!r}))"] if self.has("ask") and self.dice.chance(50) else []
+        return [f"hear(interrupt({name!r}))"] if self.has("ask") and self.dice.chance(50) else []
 
     def define_node(self, node, onward, back, child, fails):
         dice, parameters, word = self.dice, self.state_parameter(), f"f'{node}{{seen}}'"
@@ -255,7 +255,7 @@ class Wiring:
                 body.append(f"update[{key!r}] = {f'Overwrite({value})' if is_overwritten else value}")
         events = self.failure(node) if fails else []
         if self.has("ask"):
-            events += [f"update['log'] = [interrupt('{node}?{number}')]" for number in range(dice.pick(1, 1, 2))]
+            events += [f"update['log'] = [hear(interrupt('{node}?{number}'))]" for number in range(dice.pick(1, 1, 2))]
         if child:
             events += [f"update['log'] = CALL_{child.name}" for _ in range(dice.pick(1, 1, 2))]
         body += sorted(events, key=lambda _: dice.below(2))

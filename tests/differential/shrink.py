@@ -7,6 +7,19 @@ from tests.differential.compare import Case
 ARGUMENT = re.compile(r", \w+=(?:\w+\(.*?\)|\[.*?\]|[\w'*]+)|, '\w+': (?:\[.*?\]|[\w']+)")
 
 
+def explain(case, difference_of):
+    """The smallest form of a case that has the same kind of difference, and that difference."""
+
+    def kind(difference):
+        return difference and re.sub(
+            r"/[^/]*[@\d][^/]*", "", difference.partition("\n")[0]
+        ), "NameError" in f"{difference}"
+
+    found = difference_of(case)
+    small = shrink(case, lambda smaller: kind(difference_of(smaller)) == kind(found)) if found else case
+    return f"{small}{difference_of(small) or 'It does not differ every time.'}"
+
+
 def shrink(case, still_differs):
     lines = str(case).splitlines()
     is_shrinking = True

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import importlib
 import inspect
+import linecache
 import logging
 import os
 import pickle
@@ -12,6 +13,7 @@ import types
 import warnings
 
 from tests.differential import kit, observe
+from tests.differential.accepted import without_used_answers
 from tests.differential.calls import THREAD, fill_in
 from tests.differential.programs import HEADER
 
@@ -24,9 +26,10 @@ class Worker:
         self.notes = set()
         sys.modules["kit"] = kit
         if engine == "langgraph":
-            from tests.differential.watch import watch_langgraph
+            from tests.differential import oracle
 
-            watch_langgraph(self.notes)
+            oracle.watch(self.notes)
+            oracle.mend()
         elif engine == "graphgen":
             importlib.import_module("graphgen.compat").install()
         else:  # a folder of compiled programs
@@ -70,8 +73,8 @@ class Worker:
             return refusal
         followed = []
         for number, call, before in steps:
-            if "saver" in self.names:
-                observe.restore(self.names["saver"], copy.deepcopy(before))
+            if saver := self.names.get("saver"):
+                observe.restore(saver, without_used_answers(before, saver.serde.loads_typed))
             followed.append({**self.observe(number, call), "before": None})
         return followed
 
@@ -111,8 +114,6 @@ async def finish(started, chunks):
 
 def remember_source(text):
     """LangGraph finds a node's subgraph by reading the node's source."""
-    import linecache
-
     linecache.cache["<program>"] = (len(text), None, text.splitlines(keepends=True), "<program>")
 
 

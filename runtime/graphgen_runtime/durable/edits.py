@@ -133,17 +133,19 @@ class Edit:
         for task in reversed(sends_first(next_tasks(self.ledger))):
             waiting_ids.setdefault(task.node.name, []).append(task.id())
         tasks = []
-        for position, (values, name, task_id) in enumerate(updates):
+        for values, name, task_id in updates:
             if not task_id and waiting_ids.get(name):
                 task_id = waiting_ids[name].pop()
-            own_id = uuid5(UUID(self.anchor), f"{INTERRUPT}:{position}" if position else INTERRUPT)
-            tasks.append(await self._write_as(name, values, task_id or str(own_id)))
+            tasks.append(await self._write_as(name, values, task_id or str(uuid5(UUID(self.anchor), INTERRUPT))))
         self.ledger.commit(tasks)
+        # A saver keeps a write by its task and position, so a second list for one task would be mixed with the first.
+        written = {task_id for task_id, outcome in self.pending.tasks.items() if outcome.writes}
         for task in tasks:
             writes = all_writes(task)
             if self.ledger.deltas and (len(tasks) > 1 or task.id() in self.pending.tasks):
                 self.ledger.deltas.force(writes)  # they would be replayed in another order, or not be stored at all
-            if self.saved and (writes := self.ledger.storable_writes(writes)):
+            if self.saved and task.id() not in written and (writes := self.ledger.storable_writes(writes)):
+                written.add(task.id())
                 await self.access.put_writes(self.config, writes, task.id())
         return await self._store("update")
 
@@ -161,7 +163,7 @@ class Edit:
         run = self.run
         task = run.new_task(run.program.nodes[name])
         task.stands_in, task.input, task.known_id, task.checkpoint_id = True, values, task_id, self.anchor
-        task.step -= 1
+        task.step, run.stop = run.step - 1, run.step + 1
         if LANGCHAIN_CONFIG in sys.modules:
             run.enter = layer("bridge.ambient").enter
         context, writing = copy_context(), finish_with(task, values, run.live)

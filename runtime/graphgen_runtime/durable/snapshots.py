@@ -62,6 +62,8 @@ async def _snapshot(thread: Thread, saved: Any, subgraphs: bool, is_live: bool) 
         restore_writes(task, pending.of(task.id()).writes)
     if finished:
         run.commit(finished)
+        if run.channels:
+            run.settle_channels([])  # as in LangGraph, what lasts one step is not shown
     return StateSnapshot(
         values=run.values(run.program.stream_channels),
         next=tuple(task.name for task in shown if not (is_live and pending.of(task.id).writes)),

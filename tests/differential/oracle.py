@@ -1,0 +1,52 @@
+"""What the LangGraph workers change in LangGraph: they note its races, and mend faults that would hide other ones."""
+
+import copy
+
+from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.pregel._loop import PregelLoop
+from langgraph.pregel._runner import PregelRunner
+
+
+def watch(notes):
+    """Add to `notes` what happens during a call that leaves an order to chance."""
+
+    def watching(tick):
+        def watched(runner, tasks, **options):
+            runner.width, runner.commands = len(tasks), 0
+            if len(tasks) > 1:
+                notes.add("parallel")
+            return tick(runner, tasks, **options)
+
+        return watched
+
+    def commit(runner, task, error, commit=PregelRunner.commit):
+        race = "nested race" if "|" in task.config["configurable"]["checkpoint_ns"] else "race"
+        if isinstance(error, GraphBubbleUp):
+            runner.commands += not isinstance(error, GraphInterrupt)
+            if runner.commands > 1:
+                notes.add("nested race")
+        elif error is not None and not runner._should_route_to_error_handler(task):
+            notes.add(race if runner.width > 1 else "failed")
+        elif error is not None:
+            notes.add("handled")
+        return commit(runner, task, error)
+
+    PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
+    PregelRunner.commit = commit
+
+
+class NothingToSave:
+    def result(self):
+        pass
+
+    def __await__(self):
+        return iter(())
+
+
+def mend():
+    # These hand their own list or set to a background save, and change it in the next step.
+    for channel in (Topic, NamedBarrierValue, NamedBarrierValueAfterFinish):
+        channel.checkpoint = lambda self, checkpoint=channel.checkpoint: copy.deepcopy(checkpoint(self))
+    # Under durability="sync", a subgraph with checkpointer=False waits for a save that it never started.
+    PregelLoop._put_checkpoint_fut = NothingToSave()
