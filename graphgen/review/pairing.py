@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -139,7 +139,7 @@ def _match_nodes(old: Outline, new: Outline) -> dict[str, str]:
         return lambda node: (known(sources[node.name]), known(outline.successors[node.name]))
 
     if len(matched) < min(len(old.nodes), len(new.nodes)):
-        match_by(_own_function, _own_function)
+        match_by(_own_function(old), _own_function(new))
         match_by(neighbours(old, matched), neighbours(new, {name: name for name in matched.values()}))
     handlers = {node.handles: node.name for node in new.nodes if node.handles is not None}
     for node in old.nodes:
@@ -148,8 +148,11 @@ def _match_nodes(old: Outline, new: Outline) -> dict[str, str]:
     return matched
 
 
-def _own_function(node: Node) -> Hashable:
-    return node.function if node.function and node.function.digest else None
+def _own_function(outline: Outline) -> Callable[[Node], Hashable]:
+    """The code of a node's function. Closures of one factory share theirs, and then it says nothing."""
+    digests = {name: node.function.digest for name, node in outline.steps.items() if node.function}
+    uses = Counter(digests.values())
+    return lambda node: digest if (digest := digests.get(node.name)) and uses[digest] == 1 else None
 
 
 def _match_keys(old: Sequence[Key], new: Sequence[Key]) -> dict[str, str]:

@@ -78,7 +78,7 @@ def loaded(folder, body, engine):
         spec.loader.exec_module(module)
         yield module
     finally:
-        del sys.modules[MODULE]
+        sys.modules.pop(MODULE, None)
 
 
 def surveyed(folder, body):

@@ -21,6 +21,7 @@ import traceback
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import version
 from typing import Any
 
 _ENGINES = ("langgraph", "graphgen_runtime", "langchain_core")
@@ -112,13 +113,11 @@ def log_step(run: Any, namespace: Callable[[], str], updates: Iterable[tuple[str
 
 def _update(writes: list[tuple[str, Any]], error: Any) -> Any:
     if error is not None:
-        return {"raised": type(error).__name__} if isinstance(error, BaseException) else {"raised": "an error"}
+        return f"<raised {type(error).__name__ if isinstance(error, BaseException) else 'an error'}>"
     return dict(writes) if len(dict(writes)) == len(writes) else [{key: value} for key, value in writes]
 
 
 def watch_langgraph() -> None:
-    from importlib.metadata import version
-
     from langgraph.pregel import Pregel
     from langgraph.pregel._loop import PregelLoop
 
@@ -135,11 +134,9 @@ def watch_langgraph() -> None:
 
     PregelLoop.after_tick = watched  # type: ignore[method-assign, assignment]
     watch_calls(Pregel)
-    log(engine=f"LangGraph {version('langgraph')}")
 
 
-def watch_runtime(output: str) -> None:
-    from graphgen_runtime import aliases
+def watch_runtime() -> None:
     from graphgen_runtime.engine.run import Run
     from graphgen_runtime.engine.writes import state_writes
     from graphgen_runtime.pregel import CompiledStateGraph
@@ -154,9 +151,20 @@ def watch_runtime(output: str) -> None:
 
     Run.collect = watched  # type: ignore[method-assign, assignment]
     watch_calls(CompiledStateGraph)
-    aliases.install()  # the script is not compiled, and it may import langgraph
-    sys.meta_path.insert(0, _OutputFirst(output))
-    log(engine="graphgen")
+
+
+class _AfterImport:
+    """An engine reads the environment when it is imported, so that must happen when the script would have it."""
+
+    def __init__(self, name: str, then: Callable[[], None]) -> None:
+        self.name, self.then = name, then
+
+    def find_spec(self, name: str, path: Any = None, _target: Any = None) -> ModuleSpec | None:
+        spec: Any = PathFinder.find_spec(name, path) if name == self.name else None
+        if spec is not None:
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (execute(module), self.then())
+        return spec
 
 
 class _OutputFirst:
@@ -268,9 +276,15 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     _log_file = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     if request["output"]:
-        watch_runtime(request["output"])
+        from graphgen_runtime import aliases
+
+        aliases.install()  # the script is not compiled, and it may import langgraph
+        sys.meta_path[:0] = _OutputFirst(request["output"]), _AfterImport("graphgen_runtime.pregel", watch_runtime)
+    elif int((release := version("langgraph")).partition(".")[0]) < 1:
+        sys.exit(f"This is LangGraph {release}.")
     else:
-        watch_langgraph()
+        sys.meta_path.insert(0, _AfterImport("langgraph.pregel", watch_langgraph))
+        log(engine=f"LangGraph {release}")
     sys.path[:0] = request["path"]
     sys.argv[:] = [request["script"]]
     runpy.run_path(request["script"], run_name="__main__")
