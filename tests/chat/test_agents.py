@@ -9,7 +9,7 @@ import pytest
 from tests.support.environment import ROOT, second_oracle
 from tests.support.workspace import Workspace, printed, python
 
-RUN = "import runpy; runpy.run_module('tests.chat.programs.agents', run_name='__main__')"
+RUN = "import runpy; runpy.run_module('tests.chat.programs.agents', run_name='__main__', alter_sys=True)"
 IN_PROCESS = f"""
 import sys, graphgen.compat
 graphgen.compat.install()

@@ -112,8 +112,13 @@ async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
         error = raised
     abandoned = isinstance(error, (GeneratorExit, asyncio.CancelledError))
     error = await monitor.close(error)
-    for chunk in () if abandoned else drain():
-        yield chunk
+    try:
+        for chunk in () if abandoned else drain():
+            yield chunk
+    except BaseException as raised:
+        error = raised
+    if run.tracer:  # last, since `astream_events` drops the chunks of a run that has ended
+        await run.tracer.end(run.values(run.output_keys), error)
     if error:
         raise error
 

@@ -88,8 +88,13 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
         error = raised
     abandoned = isinstance(error, GeneratorExit)
     error = finish_inline(monitor.close(error))
-    if items and not abandoned:
-        yield from chunks.drain()  # type: ignore[union-attr]
+    try:
+        if items and not abandoned:
+            yield from chunks.drain()  # type: ignore[union-attr]
+    except BaseException as raised:
+        error = raised
+    if run.tracer:
+        finish_inline(run.tracer.end(run.values(run.output_keys), error))
     if error:
         raise error
 

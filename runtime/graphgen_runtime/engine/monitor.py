@@ -152,8 +152,6 @@ class Monitor:
                 error = None
         except BaseException as late:
             error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
-        if run.tracer:
-            await run.tracer.end(run.values(run.output_keys), error)
         self.tasks = []
         return error
 
