@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -14,10 +15,13 @@ from graphgen.trace.live import LiveProgram
 
 def analyse(live: LiveProgram) -> list[dict[str, Any]]:
     """The fields of a Diagnostic for each finding, in the order of the source. A fault here is only a note."""
+    gc.disable()  # syntax trees are many small objects that all stay alive, and scanning them is wasted time
     try:
         found = list(_findings(live))
     except Exception as fault:
         found = [_note("the checks", fault, None)]
+    finally:
+        gc.enable()
     return sorted(found, key=lambda each: (each["site"] or (), each["name"], each["message"]))
 
 
@@ -26,7 +30,11 @@ def _findings(live: LiveProgram) -> Iterator[dict[str, Any]]:
     for graph in live.graphs:
         if graph.maker and not graph.maker.startswith("the subclass"):  # a library's graph is not the user's to mend
             continue
-        facts = program.graph(graph)
+        try:
+            facts = program.graph(graph)
+        except Exception as fault:
+            yield _note("the checks of this graph", fault, graph.site)
+            continue
         for name, rule in RULES.items():
             try:
                 findings = list(rule(facts))

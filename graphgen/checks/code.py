@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 from graphgen.checks.reading import outcomes
 from graphgen.checks.reading.names import Names
-from graphgen.checks.reading.outcomes import Outcome
+from graphgen.checks.reading.outcomes import Outcome, Target
 from graphgen.checks.reading.statements import Reader
-from graphgen.checks.reading.values import Pause, Reading
+from graphgen.checks.reading.values import Pause, Reading, Record
 from graphgen.checks.sources import Sources
 from graphgen.checks.survey import Survey
 from graphgen.diagnostics import Site
 from graphgen_runtime.binding.actions import Action
 from graphgen_runtime.binding.shape import RUNNABLE
+from graphgen_runtime.constants import END
 
 # A step is one expression or statement. The pool keeps the whole job linear in the number of callables.
 MOST_STEPS = 20_000
@@ -44,6 +46,9 @@ class CodeReader:
         self._known: dict[tuple[int, bool], Code] = {}
 
     def code(self, action: Action, site: Site, is_router: bool) -> Code:
+        if is_router and _is_tools_condition(action.target):
+            answers = Target("tools", site, is_sure=True), Target(END, site, is_sure=True)
+            return Code(Reading(Record(), keys_read={"messages"}), Outcome(targets=answers), ())
         key = id(action.target), is_router
         if key not in self._known:
             self._known[key] = self._code(action, site, is_router)
@@ -70,6 +75,11 @@ class CodeReader:
             outcome = outcomes.of_router(reading) if is_router else outcomes.of_node(reading)
             return Code(reading, outcome, tuple(reading.pauses))
         return Code(None, outcomes.UNREAD, ())
+
+
+def _is_tools_condition(value: Any) -> bool:
+    """The commonest router of all is a library's, and has two answers."""
+    return type(value) is FunctionType and value.__name__ == "tools_condition" and "langgraph." in value.__module__
 
 
 def _is_library_class(value: Any, name: str) -> bool:

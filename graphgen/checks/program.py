@@ -10,9 +10,8 @@ from graphgen.checks.code import CodeReader
 from graphgen.checks.graph import Graph
 from graphgen.checks.sources import Sources, covers
 from graphgen.checks.survey import Survey
-from graphgen.trace.live import CompileCall, LiveGraph, LiveProgram, builder_of
-
-_COMPILE_POSITIONS = ("checkpointer",)
+from graphgen.trace.live import CompileCall, LiveGraph, LiveProgram
+from graphgen_runtime.pregel import CompiledStateGraph
 
 
 class Program:
@@ -32,7 +31,7 @@ class Program:
 
     def subgraph(self, target: Any) -> Graph | None:
         """The graph that a node is, if it is one."""
-        live = self._by_program.get(id(vars(target).get("program"))) if builder_of(target) is not None else None
+        live = self._by_program.get(id(target.program)) if issubclass(type(target), CompiledStateGraph) else None
         return self.graph(live) if live else None
 
     @property
@@ -40,8 +39,8 @@ class Program:
         """Whether a server runs its graphs, and gives them a checkpointer."""
         return any(target.graph_id for target in self.live.project.targets)
 
-    def may_be_subgraph(self, graph: Graph) -> bool:
-        if graph in self._nested or self._has_unbuilt_graph:
+    def may_be_subgraph(self, graph: Graph, call: CompileCall) -> bool:
+        if id(call.graph.program) in self._nested or self._has_unbuilt_graph:
             return True
         # A node of another graph may call it, anywhere in code that was not read.
         return any(other.live.site != graph.live.site and other not in graph.descendants for other in self._blind)
@@ -54,7 +53,7 @@ class Program:
             return False
         written = self.sources.calls_at(call.site, "compile")
         given = [each.value for found in written for each in found.keywords if each.arg in (keyword, None)]
-        given += [each for found in written for each in found.args if keyword in _COMPILE_POSITIONS]
+        given += [each for found in written for each in found.args if keyword == "checkpointer"]
         return bool(written) and all(isinstance(each, ast.Constant) for each in given)
 
     @cached_property
@@ -67,8 +66,9 @@ class Program:
         )
 
     @cached_property
-    def _nested(self) -> set[Graph]:
-        return {inner for live in self.live.graphs for inner in self.graph(live).descendants}
+    def _nested(self) -> set[int]:
+        nodes = (node for live in self.live.graphs for node in self.graph(live).nodes.values())
+        return {id(node.spec.action.target.program) for node in nodes if node.subgraph}
 
     @cached_property
     def _blind(self) -> list[Graph]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
@@ -133,10 +133,30 @@ class Schedule:
         """Whether something other than a Send may start it, so that its input is the state."""
         return bool(self._joins_into[name]) or any(link.kind != "send" for link in self._links_into[name])
 
+    def rivals(self, names: Sequence[str]) -> tuple[str, ...]:
+        """A node that chooses, and two of `names` that need different choices of it. Empty if there are none."""
+        alternatives, taken, ruled_out = self._choices
+        for order in (names, names[::-1]):
+            all_ruled_out = 0
+            for name in order:
+                if clash := taken[name] & all_ruled_out:
+                    at = clash.bit_length() - 1
+                    other = next(each for each in order if ruled_out[each] >> at & 1)
+                    return alternatives[at].source, other, name
+                all_ruled_out |= ruled_out[name]
+        return ()
+
     @cached_property
-    def alternatives(self) -> list[Link]:
-        """The choices of routers and `goto`s that pick one node, once. Those of one chooser exclude each other."""
-        return [link for link in self.graph.links if link.chooser and self._picks_once(link.chooser)]
+    def _choices(self) -> tuple[list[Link], dict[str, int], dict[str, int]]:
+        """The links that exclude one another; and as bits, those that each node's run has taken, and has ruled out."""
+        alternatives = [link for link in self.graph.links if link.chooser and self._picks_once(link.chooser)]
+        bit = {link: 1 << at for at, link in enumerate(alternatives)}
+        siblings: dict[Chooser | None, int] = defaultdict(int)
+        for link in alternatives:
+            siblings[link.chooser] |= bit[link]
+        taken = self.always_before(lambda _: 0, lambda link: bit.get(link, 0))
+        ruled_out = self.always_before(lambda _: 0, lambda link: siblings[link.chooser] ^ bit.get(link, 0))
+        return alternatives, taken, ruled_out
 
     def _picks_once(self, chooser: Chooser) -> bool:
         return chooser.source in self.runs_once and not (chooser.outcome.is_plural or chooser.outcome.has_unread_value)

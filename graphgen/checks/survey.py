@@ -14,15 +14,15 @@ from graphgen.checks.sources import Function, Sources, last_name
 from graphgen.diagnostics import Site
 
 API_PACKAGES = frozenset(("langgraph", "graphgen", "graphgen_runtime"))
-_RUN_METHODS = frozenset(("invoke", "ainvoke", "stream", "astream", "astream_events"))
 _CONSTRUCTORS = ("__init__", "__post_init__")
 
 
 class Survey:
     def __init__(self, sources: Sources) -> None:
         self.rebound: set[str] = set()  # names and attributes that running code assigns
-        self.entered: set[str] = set()  # nodes that a caller starts from, by `goto` or `as_node`
+        self.entered: set[str] = set()  # nodes that a caller may start from, by `goto`, Send or `as_node`
         self.breakpoint_calls: list[tuple[Site, ast.Call]] = []
+        self._sources = sources
         self._words: set[str] = set()
         self._has_unseen_code = False
         self._computed: set[str] = set()
@@ -30,9 +30,10 @@ class Survey:
         for file in sources.files:
             self._bindings: Counter[tuple[ast.AST, str]] = Counter()
             self._plain_targets: set[ast.AST] = set()
+            self._returned: set[ast.AST] = set()
             for node, scope in file.nodes:
                 self._note(node, scope, file.path)
-        self._note_libraries(sources)
+        self._note_libraries()
 
     def may_use(self, *words: str) -> bool:
         """Whether anything in the program could make a `Command`, call `interrupt`, and so on."""
@@ -61,7 +62,9 @@ class Survey:
         elif isinstance(node, ast.Global | ast.Nonlocal):
             self.rebound.update(node.names)
         elif isinstance(node, ast.Call):
-            self._note_call(node, path)
+            self._note_call(node, scope, path)
+        elif isinstance(node, ast.Return):
+            self._returned.update(_results(node))
         elif isinstance(node, ast.Import | ast.ImportFrom):
             self._note_import(node, scope)
         elif isinstance(node, ast.Constant) and node.value in ("__parent__", "__pregel_checkpointer"):
@@ -88,15 +91,17 @@ class Survey:
             if not is_own or getattr(scope, "name", "") not in _CONSTRUCTORS:
                 self.rebound.add(node.attr)
 
-    def _note_call(self, call: ast.Call, path: str) -> None:
+    def _note_call(self, call: ast.Call, scope: ast.AST, path: str) -> None:
         name = last_name(call.func)
         self._has_unseen_code |= name in ("import_module", "__import__")
         if any(each.arg in ("interrupt_before", "interrupt_after") for each in call.keywords):
             self.breakpoint_calls.append((Site(path, call.lineno), call))
         if name in ("update_state", "aupdate_state"):
             starts = [*call.args[2:], *(each.value for each in call.keywords if each.arg == "as_node")]
-        elif name in _RUN_METHODS and call.args and isinstance(call.args[0], ast.Call):
-            starts = [each.value for each in call.args[0].keywords if each.arg == "goto"]
+        elif name == "Command" and call not in self._returned and not isinstance(scope, ast.Lambda):
+            starts = [each.value for each in call.keywords if each.arg == "goto"]
+        elif name == "Send" and isinstance(scope, ast.Module):
+            starts = call.args[:1]
         else:
             return
         literals = (part for start in starts for part in ast.walk(start) if isinstance(part, ast.Constant))
@@ -109,14 +114,25 @@ class Survey:
                 self._aliases[alias.asname].add(alias.name)
             module = (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
             top = module.partition(".")[0]
-            if isinstance(scope, Function) and top not in sys.stdlib_module_names and top not in API_PACKAGES:
-                self._has_unseen_code |= module not in sys.modules
+            if not isinstance(scope, Function) or top in sys.stdlib_module_names or top in API_PACKAGES:
+                continue
+            # The trace has not run this import, so it may not have seen the module.
+            if getattr(node, "level", 0) or self._is_own(top):
+                self._has_unseen_code |= not any(
+                    f".{each}".endswith(f".{module or alias.name}") for each in self._sources.modules
+                )
+            elif module not in sys.modules:
+                self._words.update(("interrupt", "Command", "Send", "PARENT"))
 
-    def _note_libraries(self, sources: Sources) -> None:
+    def _is_own(self, top: str) -> bool:
+        roots = self._sources.project.roots
+        return any((root / top).is_dir() or (root / f"{top}.py").is_file() for root in roots)
+
+    def _note_libraries(self) -> None:
         """A library that imports `Command`, such as one of handoff tools, may use it on the program's behalf."""
         for name, module in list(sys.modules.items()):
             top = name.partition(".")[0]
-            if name in sources.modules or top in API_PACKAGES or top in sys.stdlib_module_names:
+            if name in self._sources.modules or top in API_PACKAGES or top in sys.stdlib_module_names:
                 continue
             # LangChain's agents steer only their own graphs, but their pauses reach the graph around them.
             for word in ("interrupt",) if top.startswith("langchain") else ("interrupt", "Command", "Send"):
@@ -141,6 +157,14 @@ def _globals_of(module: object) -> dict[str, object]:
         return object.__getattribute__(module, "__dict__")  # a lazy module would load on any ordinary lookup
     except AttributeError:
         return {}
+
+
+def _results(statement: ast.Return) -> list[ast.AST]:
+    """The expressions that it may hand back, alone or in a list."""
+    parts: list[ast.AST] = [statement]
+    for part in parts:
+        parts += () if isinstance(part, ast.Call) else ast.iter_child_nodes(part)
+    return parts
 
 
 def _key(node: ast.expr, scope: ast.AST, path: str) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from graphgen.checks import paths
 from graphgen.checks.parts import Node
 from graphgen.checks.reading.outcomes import Keys
+from graphgen_runtime.binding.shape import VALUE
 from graphgen_runtime.constants import ROOT, START
 from graphgen_runtime.values.fields import is_model_class, is_pydantic_class
 
@@ -29,7 +30,7 @@ class Writes:
             return frozenset((ROOT,) if outcome.updates_always else ())
         if inner:
             shape = inner.live.shape
-            handed_back = given.intersection(shape.input.keys, shape.output.keys)
+            handed_back = (given | inner.writes.needed).intersection(shape.input.keys, shape.output.keys)
             return self.own(node) | (frozenset() if inner.may_leave else handed_back)
         if outcome.returns_state and node.code.reading:
             return self.own(node) | given | node.code.reading.keys_needed | _model_keys(node.spec.input_schema)
@@ -48,6 +49,14 @@ class Writes:
         nodes = [graph.nodes[name] for name in paths.reach([START], graph.schedule.sure_successors) if name != START]
         output = frozenset(graph.live.shape.output.keys)
         return {filled: output & {key for node in nodes for key in self.own(node, filled)} for filled in (False, True)}
+
+    @cached_property
+    def needed(self) -> Keys:
+        """The keys without which the graph's first step fails, so that its input must have them."""
+        graph = self.graph
+        readings = (graph.nodes[name].code.reading for name in graph.edges[START] if not graph.nodes[name].spec.defer)
+        keys = (key for reading in readings if reading for key in reading.keys_needed)
+        return frozenset(key for key in keys if graph.kinds.get(key) == VALUE)
 
     def set_before(self, node: Node) -> Keys:
         """The keys of its input that surely have a value when an edge or a choice starts it."""

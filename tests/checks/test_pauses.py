@@ -18,6 +18,7 @@ NO_CHECKPOINTER = Mistake(
     "run() and error(resume) and '__interrupt__' in next(iter(reversed([*graph.stream({}, THREAD)])))",
     warns={
         "a breakpoint": (ASKS, "{}", "compile()", 'compile(interrupt_before=["ask"])'),
+        "its builder is also a subgraph's": (COMPILE, PARENT.format("b.compile()", "InMemorySaver()") + "\n" + COMPILE),
         "None": ("compile()", "compile(checkpointer=None)"),
         "in a helper": (ASKS, "confirm()", "def ask", f"def confirm():\n    return {ASKS}\ndef ask"),
         "in a subgraph": (COMPILE, "inner = b.compile()\n" + PARENT.format("inner", "")),
@@ -28,7 +29,10 @@ NO_CHECKPOINTER = Mistake(
         "another interrupt()": ("def ask", "def interrupt(question):\n    return question\ndef ask"),
         "assigned later": (COMPILE, COMPILE + "\ngraph.checkpointer = InMemorySaver()"),
         "a subgraph": (COMPILE, "inner = b.compile()\n" + PARENT.format("inner", "InMemorySaver()")),
-        "called by a node": (COMPILE, "inner = b.compile()\n" + PARENT.format("lambda s: inner.invoke(s)", "InMemorySaver()")),
+        "called by a node": (
+            COMPILE,
+            "inner = b.compile()\n" + PARENT.format("lambda s: inner.invoke(s)", "InMemorySaver()"),
+        ),
     },
     unsure={
         "an expression": (COMPILE, "saver = None\ngraph = b.compile(checkpointer=saver)"),
@@ -37,7 +41,7 @@ NO_CHECKPOINTER = Mistake(
         "assigned by a function": ("def ask", "def start(saver):\n    graph.checkpointer = saver\ndef ask"),
         "a parent that is built later": ("def ask", "def build():\n    " + PARENT.format("graph", "") + "\ndef ask"),
     },
-)  # fmt: skip
+)
 
 HANDLER = 'except Exception as error:\n        return {"text": str(error)}'
 CAUGHT_INTERRUPT = Mistake(
@@ -58,26 +62,40 @@ CAUGHT_INTERRUPT = Mistake(
         "logged": ('return {"text": str(error)}', 'logging.getLogger().debug("failed: %s", error)'),
         "another error is raised": ('return {"text": str(error)}', 'raise RuntimeError("failed") from error'),
         "in a helper": (
-            'return {"text": interrupt("?")}  # <-', "return confirm()",
-            "def ask", 'def confirm():\n    return {"text": interrupt("?")}  # <-\ndef ask',
+            'return {"text": interrupt("?")}  # <-',
+            "return confirm()",
+            "def ask",
+            'def confirm():\n    return {"text": interrupt("?")}  # <-\ndef ask',
         ),
     },
     harmless={
         "raised again": ('return {"text": str(error)}', "raise"),
         "raised by name": ('return {"text": str(error)}', "raise error"),
         "let through first": ("except Exception", "except GraphInterrupt:\n        raise\n    except Exception"),
-        "let through by a test": ('return {"text": str', 'if isinstance(error, GraphInterrupt):\n            raise\n        return {"text": str'),
+        "let through by a test": (
+            'return {"text": str',
+            'if isinstance(error, GraphInterrupt):\n            raise\n        return {"text": str',
+        ),
         "raised by a helper": ("str(error)", "fail(error)", "def ask", "def fail(error):\n    raise error\ndef ask"),
+        "the handler asks again": ("str(error)", 'interrupt("?")'),
         "a narrow except": ("Exception", "ValueError"),
-        "in the else": ('return {"text": interrupt("?")}', "pass", HANDLER, HANDLER + '\n    else:\n        interrupt("?")'),
+        "in the else": (
+            'return {"text": interrupt("?")}',
+            "pass",
+            HANDLER,
+            HANDLER + '\n    else:\n        interrupt("?")',
+        ),
         "in the handler": ('return {"text": interrupt("?")}', "1 / 0", "str(error)", 'interrupt("?")'),
     },
     unsure={"caught on purpose": ("Exception", "GraphInterrupt")},
-)  # fmt: skip
+)
 
 APPEND = 'with open(LOG, "a") as file:\n        file.write("x")'
 ASK = 'answer = interrupt("?")'
-SERVER = ("def ask", 'import httpx, requests, urllib.request\nURL = os.environ["CHECKS_URL"]\nsession = requests.Session()\ndef ask')
+SERVER = (
+    "def ask",
+    'import httpx, requests, urllib.request\nURL = os.environ["CHECKS_URL"]\nsession = requests.Session()\ndef ask',
+)
 EFFECT_BEFORE_INTERRUPT = Mistake(
     "effect-before-interrupt",
     """
@@ -99,8 +117,11 @@ EFFECT_BEFORE_INTERRUPT = Mistake(
         "a session": (APPEND, 'session.request("POST", URL)', *SERVER),
         "urllib": (APPEND, 'urllib.request.urlopen(urllib.request.Request(URL, data=b"1")).close()', *SERVER),
         "httpx": (
-            APPEND, "async with httpx.AsyncClient() as client:\n        await client.post(URL)", *SERVER,
-            "def ask", "async def ask",
+            APPEND,
+            "async with httpx.AsyncClient() as client:\n        await client.post(URL)",
+            *SERVER,
+            "def ask",
+            "async def ask",
         ),
         "before a conditional pause": (ASK, 'answer = interrupt("?") if state["n"] else ""'),
     },
@@ -114,7 +135,7 @@ EFFECT_BEFORE_INTERRUPT = Mistake(
         "print and logging": (APPEND, 'print("x")\n    logging.getLogger().debug("x")'),
         "some other post()": (APPEND, "Board().post()", "def ask", "class Board:\n    post = print\ndef ask"),
     },
-)  # fmt: skip
+)
 
 UNUSED_CACHE = Mistake(
     "unused-cache",
@@ -134,7 +155,7 @@ UNUSED_CACHE = Mistake(
         "no policy": (", cache_policy=CachePolicy()", ""),
         "an expression": ("compile()", "compile(cache=calls or None)"),
     },
-)  # fmt: skip
+)
 
 
 @pytest.fixture

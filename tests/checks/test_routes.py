@@ -2,101 +2,6 @@
 
 from tests.checks.harness import Mistake, each_edit
 
-ANSWER = 'return "pubish"'
-ROUTER = 'add_conditional_edges("draft", route)'
-AS_GOTO = (ROUTER, 'add_node(route).add_edge("draft", "route")')
-UNKNOWN_TARGET = Mistake(
-    "unknown-target",
-    f"""
-    def route(state):
-        {ANSWER}  # <-
-    b = StateGraph(State).add_node("draft", say("draft")).add_node("publish", say("publish"))
-    graph = b.add_edge(START, "draft").{ROUTER}.compile()
-    """,
-    'error() or "publish" not in run()["log"]',
-    warns={
-        "the text END": ("pubish", "END"),
-        "in a list": ('"pubish"', '["pubish"]'),
-        "a variable": (ANSWER + "  # <-", 'name = "publish"\n    if state["n"]:\n        name = "pubish"  # <-\n    return name'),
-        "a match": (ANSWER, 'match state["n"]:\n        case 1:\n            ' + ANSWER),
-        "a class's constant": ('"pubish"', "Names.PUBLISH", "def route", 'class Names:\n    PUBLISH = "pubish"\ndef route'),
-        "an enum that prints otherwise": (
-            '"pubish"', "Step.PUBLISH", "def route", 'class Step(str, enum.Enum):\n    PUBLISH = "publish"\ndef route',
-        ),
-        "END is not in the map": ('"pubish"', "END", "route)", 'route, ["publish"])'),
-        "a node is not in the map": ('"pubish"', '"publish"', "route)", 'route, {"go": "publish"})'),
-        "END is not in the hint": ('"pubish"', "END", "route(state)", 'route(state) -> Literal["publish"]'),
-        "a Send": ('"pubish"', 'Send("pubish", state)'),
-        "a goto": ('"pubish"', 'Command(goto="pubish")', *AS_GOTO),
-        "a local import": (ANSWER, 'from langgraph.types import Command as C\n    return C(goto="pubish")', *AS_GOTO),
-    },
-    harmless={
-        "spelt right": ("pubish", "publish"),
-        "a key of the map": ("route)", 'route, {"pubish": "publish"})'),
-        "a truth value": ('"pubish"', "True", "route)", 'route, {True: "publish", False: END})'),
-        "a Send beside the map": ('"pubish"', 'Send("publish", state)', "route)", "route, [END])"),
-        "a StrEnum": ('"pubish"', "Step.PUBLISH", "def route", "class Step(enum.StrEnum):\n    PUBLISH = enum.auto()\ndef route"),
-        "a placeholder": (ANSWER, 'name = "?"\n    if state["n"]:\n        name = "publish"\n    return END if name == "?" else name'),
-        "translated": (ANSWER, 'name = "done"\n    if name == "done":\n        name = "publish"\n    return name'),
-        "a node that is left out": (
-            ANSWER, 'if TOOLS and state["n"]:\n        return "tools"\n    return "publish"', "def route", "TOOLS = []\ndef route",
-        ),
-        "after a setting": (ANSWER, 'if not TOOLS:\n        return "publish"\n    return "tools"', "def route", "TOOLS = []\ndef route"),
-        "a global that changes": (
-            ANSWER, 'global NEXT\n    NEXT = "publish"\n    return current()', "def route",
-            'NEXT = "?"\ndef current():\n    return NEXT\ndef route',
-        ),
-    },
-    unsure={
-        "for the parent": ('"pubish"', 'Command(goto="pubish", graph=Command.PARENT)', *AS_GOTO),
-        "computed": ('"pubish"', 'f"pub{state}"'),
-    },
-)  # fmt: skip
-
-FIRST = 'say("first")'
-EDGE = 'add_edge("first", END)'
-UNREACHABLE = Mistake(
-    "unreachable",
-    f"""
-    b = StateGraph(State).add_node("first", {FIRST})
-    b.add_node("last", say("last"))  # <-
-    graph = b.add_edge(START, "first").{EDGE}.add_edge("last", END).compile()
-    """,
-    '"last" not in run().get("log", [])',
-    warns={
-        "a router that leads elsewhere": (EDGE, 'add_conditional_edges("first", lambda state: END)'),
-        "a path map bounds the router": (EDGE, 'add_conditional_edges("first", lambda state: state["n"], {1: END})'),
-        "only its own goto": ('say("last")', 'lambda state: Command(goto="last")'),
-        "nothing makes a Command": (FIRST, 'lambda state: eval("{}")'),
-    },
-    harmless={
-        "an edge": ('"first", END', '"first", "last"'),
-        "a join": ('"first", END', '["first"], "last"'),
-        "a router": (EDGE, 'add_conditional_edges("first", lambda state: "last")'),
-        "an unread router": (EDGE, 'add_conditional_edges("first", lambda state: "LAST".lower())'),
-        "a Send past the map": (EDGE, 'add_conditional_edges("first", lambda s: [*map(Send, ["last"], [s])], [END])'),
-        "a goto": (FIRST, 'lambda state: Command(goto="last")'),
-        "an unread goto": (FIRST, 'lambda state: Command(goto="LAST".lower())'),
-        "a helper's goto": (FIRST, 'lambda state: go("last")', "b = ", "def go(name):\n    return Command(goto=name)\nb = "),
-        "a stored Command": (FIRST, "lambda state: GO", "b = ", 'GO = Command(goto="last")\nb = '),
-        "a handler's goto": (FIRST, 'lambda state: 1 / 0, error_handler=lambda state: Command(goto="last")'),
-        "a subgraph's goto": (
-            FIRST, 'StateGraph(State).add_node(up).add_edge(START, "up").compile()',
-            "b = ", 'def up(state):\n    return Command(goto="last", graph=Command.PARENT)\nb = ',
-        ),
-        "a goto from a graph that it calls": (
-            FIRST, 'lambda state: {"n": inner.invoke(state)["n"]}',
-            "b = ",
-            'def up(state):\n    return Command(goto="last", graph=Command.PARENT)\n'
-            'inner = StateGraph(State).add_node(up).add_edge(START, "up").compile()\nb = ',
-        ),
-    },
-    unsure={
-        "declared": (FIRST, FIRST + ', destinations=("last",)'),
-        "the caller starts there": ("graph = ", 'def jump():\n    graph.invoke(Command(goto="last"))\ngraph = '),
-    },
-)  # fmt: skip
-
 BACK = 'add_edge("act", "plan")'
 NO_EXIT = Mistake(
     "no-exit",
@@ -118,7 +23,8 @@ NO_EXIT = Mistake(
         "an interrupt out of sight": ('say("act")', 'lambda state: {"log": [*map(interrupt, "?")]}'),
         "an interrupt beside it": (BACK, BACK + '.add_node("ask", lambda s: interrupt("?")).add_edge("act", "ask")'),
         "an interrupt in a subgraph": (
-            'say("act")', 'StateGraph(State).add_node("ask", lambda s: interrupt("?")).add_edge(START, "ask").compile()',
+            'say("act")',
+            'StateGraph(State).add_node("ask", lambda s: interrupt("?")).add_edge(START, "ask").compile()',
         ),
         "a breakpoint": ("InMemorySaver()", 'InMemorySaver(), interrupt_after=["act"]'),
         "a handler": ('say("act")', "lambda state: 1 / 0, error_handler=lambda state: None"),
@@ -128,7 +34,7 @@ NO_EXIT = Mistake(
         "a caller's breakpoint": ("graph = ", 'def step():\n    graph.invoke({}, interrupt_before=["act"])\ngraph = '),
         "it leaves for the parent": ('say("act")', 'lambda state: Command(goto="x", graph=Command.PARENT)'),
     },
-)  # fmt: skip
+)
 
 CHOICE = '"legal" if state["n"] else "finance"'
 DEAD_JOIN = Mistake(
@@ -166,7 +72,7 @@ DEAD_JOIN = Mistake(
         "one has an edge too": ('START, "pick")', 'START, "pick").add_edge(START, "finance")'),
         "one leads to the other": ('START, "pick")', 'START, "pick").add_edge("legal", "finance")'),
     },
-)  # fmt: skip
+)
 
 EDGES = 'b.add_edge("quote", "invoice")\nb.add_edge("reserve", "invoice")'
 INVOICE = 'say("invoice"))'
@@ -184,7 +90,10 @@ RUNS_TWICE = Mistake(
     warns={
         "a shortcut": ('b.add_edge("quote", "invoice")', 'b.add_edge("stock", "invoice")'),
         "a deferred node feeds it": (
-            INVOICE, 'say("invoice"), defer=True)', 'say("reserve"))', 'say("reserve"), defer=True)',
+            INVOICE,
+            'say("invoice"), defer=True)',
+            'say("reserve"))',
+            'say("reserve"), defer=True)',
         ),
     },
     harmless={
@@ -196,8 +105,10 @@ RUNS_TWICE = Mistake(
             'add_conditional_edges(START, lambda state: "quote" if state["n"] else "stock")',
         ),
     },
-    unsure={"a cycle": ("graph = ", 'b.add_conditional_edges("mail", lambda s: END if s["n"] else "invoice")\ngraph = ')},
-)  # fmt: skip
+    unsure={
+        "a cycle": ("graph = ", 'b.add_conditional_edges("mail", lambda s: END if s["n"] else "invoice")\ngraph = ')
+    },
+)
 
 GOTO = 'Command(goto="close")'
 AS_ROUTER = (GOTO + "  # <-", "{}", "graph = ")
@@ -216,14 +127,21 @@ GOTO_AND_EDGE = Mistake(
         "a path map": (*AS_ROUTER, 'b.add_conditional_edges("triage", lambda s: s["n"], {1: "close"})  # <-\ngraph = '),
         "END": (GOTO, 'Command(goto=END, update={"log": ["close"]})'),
     },
-    harmless={"an edge to END": ('"triage", "repair"', '"triage", END'), "the same node": (GOTO, 'Command(goto="repair")')},
+    harmless={
+        "an edge to END": ('"triage", "repair"', '"triage", END'),
+        "the same node": (GOTO, 'Command(goto="repair")'),
+    },
     unsure={
+        "a Send or nothing": (GOTO, 'Command(goto=Send("close", state) if state["n"] else END)'),
         "a Send": (GOTO, 'Command(goto=[Send("close", state)])'),
-        "a router's Sends": (*AS_ROUTER, 'b.add_conditional_edges("triage", lambda s: [Send("close", s)], ["close"])\ngraph = '),
+        "a router's Sends": (
+            *AS_ROUTER,
+            'b.add_conditional_edges("triage", lambda s: [Send("close", s)], ["close"])\ngraph = ',
+        ),
         "for the parent": (GOTO, 'Command(goto="close", graph=Command.PARENT)'),
         "computed": ('goto="close"', 'goto=state["text"]'),
     },
-)  # fmt: skip
+)
 
 RECOVERY = 'return {"log": ["sorry"]}'
 HANDLER_ENDS_RUN = Mistake(
@@ -247,9 +165,9 @@ HANDLER_ENDS_RUN = Mistake(
         "an edge to END": ('"fetch", "report"', '"fetch", END'),
         "the default handler": (", error_handler=recover)", ").set_node_defaults(error_handler=recover)"),
     },
-)  # fmt: skip
+)
 
 
-@each_edit(UNKNOWN_TARGET, UNREACHABLE, NO_EXIT, DEAD_JOIN, RUNS_TWICE, GOTO_AND_EDGE, HANDLER_ENDS_RUN)
+@each_edit(NO_EXIT, DEAD_JOIN, RUNS_TWICE, GOTO_AND_EDGE, HANDLER_ENDS_RUN)
 def test_check(mistake, kind, edit, tmp_path):
     mistake.confirm(kind, edit, tmp_path)

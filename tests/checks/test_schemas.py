@@ -27,7 +27,7 @@ IGNORED_REDUCER = Mistake(
         "one argument": ("operator.add", "lambda value: value"),
         "the items' annotation": (HINT, "list[Annotated[str, operator.add]]"),
     },
-)  # fmt: skip
+)
 
 CREDIT = "Annotated[int, operator.add] = 40"
 AS_LIST = ('"credit": 2', '"credit": [2]')
@@ -51,8 +51,11 @@ IGNORED_DEFAULT = Mistake(
         "an empty lambda": (CREDIT, "Annotated[list, operator.add] = Field(default_factory=lambda: [])", *AS_LIST),
         "no reducer": (CREDIT, "int = 40"),
     },
-    unsure={"no default": (" = 40", ""), "a factory is not run": ("= 40", "= Field(default_factory=lambda: sys.exit())")},
-)  # fmt: skip
+    unsure={
+        "no default": (" = 40", ""),
+        "a factory is not run": ("= 40", "= Field(default_factory=lambda: sys.exit())"),
+    },
+)
 
 EXTEND = "current.extend(update)"
 MUTATING_REDUCER = Mistake(
@@ -79,12 +82,15 @@ MUTATING_REDUCER = Mistake(
         "the router is elsewhere": ('("a", lambda state: "b")', '("b", lambda state: END)'),
         "it copies first": (EXTEND, "current = list(current)\n    " + EXTEND),
         "it copies, or starts anew": (EXTEND, "current = current[:] if current else []\n    " + EXTEND),
-        "it skips repeats": (EXTEND, "for item in update:\n        if item not in current:\n            current.append(item)"),
+        "it skips repeats": (
+            EXTEND,
+            "for item in update:\n        if item not in current:\n            current.append(item)",
+        ),
         "it filters the update": (EXTEND, "current.extend([item for item in update if item not in current])"),
         "a set": (EXTEND, "current.update(update)", "[list,", "[set,"),
         "+= on a tuple": (EXTEND, "current += tuple(update)", "[list,", "[tuple,"),
     },
-)  # fmt: skip
+)
 
 CONFIG_NOT_PASSED = Mistake(
     "config-not-passed",
@@ -110,7 +116,7 @@ CONFIG_NOT_PASSED = Mistake(
         "a RunnableLambda": (", look)", ", RunnableLambda(look))", "import Runn", "import RunnableLambda, Runn"),
     },
     unsure={"a config of another kind": ("RunnableConfig | None", "dict | None")},
-)  # fmt: skip
+)
 
 PAIR = ("tuple[int, int]", "(1, 2)")
 LOSSY_TYPE = Mistake(
@@ -140,7 +146,7 @@ LOSSY_TYPE = Mistake(
         "its own serializer": ("InMemorySaver()", "InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=True))"),
         "a list will do too": (PAIR[0], "tuple | list"),
     },
-)  # fmt: skip
+)
 
 
 @each_edit(IGNORED_REDUCER, IGNORED_DEFAULT, MUTATING_REDUCER, CONFIG_NOT_PASSED, LOSSY_TYPE)

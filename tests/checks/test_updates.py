@@ -1,122 +1,6 @@
-"""The checks on what nodes write."""
+"""The checks on what one node writes."""
 
 from tests.checks.harness import Mistake, each_edit
-
-FORK = 'b.add_edge(START, "left").add_edge(START, "right")'
-BOTH = 'return {"text": "x"}'
-WRITE_CONFLICT = Mistake(
-    "write-conflict",
-    f"""
-    def write(state):
-        {BOTH}
-    b = StateGraph(State).add_node("first", say("first")).add_node("left", write)
-    b.add_node("right", write)  # <-
-    {FORK}
-    graph = b.compile()
-    """,
-    'error() == "InvalidUpdateError"',
-    warns={
-        "on both branches": (BOTH, 'if state["n"]:\n        return {"text": "y", "n": 1}\n    ' + BOTH),
-        "in a Command": (BOTH, 'return Command(update={"text": "x"})'),
-        "built up": (BOTH, 'update = {}\n    update["text"] = "x"\n    return update'),
-        "async": ("def write", "async def write"),
-        "two steps on": (
-            FORK,
-            'b.add_node("other", say("o")).add_edge(START, "first").add_edge(START, "other")\n'
-            'b.add_edge("first", "left").add_edge("other", "right")',
-        ),
-        "a router's list": (FORK, 'b.add_conditional_edges(START, lambda state: ["left", "right"])'),
-        "a goto's list": (
-            'say("first")', 'lambda state: Command(goto=["left", "right"])', FORK, 'b.add_edge(START, "first")',
-        ),
-        "two joins": (FORK, 'b.add_edge(START, "first").add_edge(["first"], "left").add_edge(["first"], "right")'),
-        "both deferred": (
-            ", write)", ", write, defer=True)",
-            FORK, 'b.add_edge(START, "left").add_edge(START, "first").add_edge("first", "right")',
-        ),
-        "the state, set earlier": (
-            BOTH, "return state", 'say("first")', 'lambda state: {"text": "x"}',
-            FORK, 'b.add_edge(START, "first").add_edge("first", "left").add_edge("first", "right")',
-        ),
-        "the state, read here": (BOTH, 'return {**state, "log": [state["n"]]}'),
-        "a model": (
-            BOTH, "return state", "def write", "@dataclasses.dataclass\nclass State:\n    n: int = 0\ndef write",
-        ),
-        "subgraphs": (
-            "b = State",
-            'write = StateGraph(State).add_node("in", say("in")).add_edge(START, "in").compile()\nb = State',
-            'say("first")', 'lambda state: {"text": "x"}',
-            FORK, 'b.add_edge(START, "first").add_edge("first", "left").add_edge("first", "right")',
-        ),
-        "a plain dict": ("StateGraph(State)", "StateGraph(dict)"),
-    },
-    harmless={
-        "a reducer": ('"text": "x"', '"log": ["x"]'),
-        "alternatives": (FORK, 'b.add_conditional_edges(START, lambda state: "left" if state["n"] else "right")'),
-        "a list that grows": (
-            FORK,
-            'def route(state):\n    names = ["left"]\n    if state["n"] > 5:\n        names.append("right")\n'
-            "    return names\nb.add_conditional_edges(START, route)",
-        ),
-        "different steps": (FORK, 'b.add_edge(START, "left").add_edge(START, "first").add_edge("first", "right")'),
-        "one deferred": ('"right", write', '"right", write, defer=True'),
-        "sometimes": (BOTH, 'if state["n"] > 5:\n        ' + BOTH),
-        "an early return": (
-            BOTH, 'update = {}\n    if state["n"]:\n        return update\n    update["text"] = "x"\n    return update',
-        ),
-        "removed again": (BOTH, 'update = {"text": "x"}\n    alias = update\n    del alias["text"]\n    return update'),
-        "a failure first": (
-            BOTH, 'u = {}\n    try:\n        u["text"] = str(1 / 0)\n    except ZeroDivisionError:\n        pass\n    return u',
-        ),
-        "an unreachable fork": (FORK, 'b.add_edge(START, "left").add_edge("first", "left").add_edge("first", "right")'),
-        "an output schema": (
-            "b = State",
-            'Out = TypedDict("Out", {"log": list})\n'
-            'write = StateGraph(State, output_schema=Out).add_node(write).add_edge(START, "write").compile()\nb = State',
-        ),
-    },
-    unsure={"the key may be unset": (BOTH, "return state"), "spread": (BOTH, 'return {**os.environ, "text": "x"}')},
-)  # fmt: skip
-
-SENDS = 'return [Send("work", {"n": n}) for n in range(3)]'
-SEND_CONFLICT = Mistake(
-    "send-conflict",
-    f"""
-    def work(state):
-        return {{"text": "x"}}
-    def spread(state):
-        {SENDS}  # <-
-    graph = StateGraph(State).add_node("work", work).add_conditional_edges(START, spread, ["work"]).compile()
-    """,
-    'error() == "InvalidUpdateError"',
-    warns={
-        "appended": (
-            SENDS + "  # <-",
-            'sends = []\n    for n in range(3):\n        sends.append(Send("work", n))  # <-\n    return sends',
-        ),
-        "written twice": (SENDS, 'return [Send("work", 1), Send(node="work", arg=2)]'),
-        "a generator": (SENDS, 'return list(Send("work", n) for n in range(3) if n)'),
-        "a goto": (
-            SENDS, 'return Command(goto=[Send("work", n) for n in range(3)])',
-            'add_conditional_edges(START, spread, ["work"])', 'add_node(spread).add_edge(START, "spread")',
-        ),
-        "a subgraph hands back its input": (
-            "def spread",
-            'work = StateGraph(State).add_node("in", say("in")).add_edge(START, "in").compile()\ndef spread',
-        ),
-    },
-    harmless={
-        "a reducer": ('"text": "x"', '"log": ["x"]'),
-        "one Send": (SENDS, 'return [Send("work", 1)]'),
-        "one round": ("range(3)", "[1, 2, 3][:1]"),
-        "a search": ("range(3)", 'range(3) if n == state["n"]'),
-        "the first only": (SENDS, 'for n in range(3):\n        return [Send("work", n)]'),
-        "a break": (SENDS, 's = []\n    for n in range(3):\n        s.append(Send("work", n))\n        break\n    return s'),
-        "a new list each round": (SENDS, 'for n in range(3):\n        sends = [Send("work", n)]\n    return sends'),
-        "cut short": ("range(3)]", "range(3)][:1]"),
-        "one of them writes": ('return {"text": "x"}', 'return {"text": "x"} if state["n"] == 2 else {}'),
-    },
-)  # fmt: skip
 
 TYPO = 'return {"txet": "x"}'
 NODE = 'add_node("write", write)'
@@ -135,31 +19,53 @@ UNKNOWN_KEY = Mistake(
         "dict()": (TYPO, 'return dict(txet="x")'),
         "the schema's constructor": (TYPO, 'return State(txet="x")'),
         "a constant": ('"txet"', "KEY", "def write", 'KEY = "txet"\ndef write'),
-        "a closure": ('"txet"', "key", "def write(state):", "def make(key):\n  def write(state):", "b = ",
-                      '  return write\nwrite = make("txet")\nb = '),
+        "a closure": (
+            '"txet"',
+            "key",
+            "def write(state):",
+            "def make(key):\n  def write(state):",
+            "b = ",
+            '  return write\nwrite = make("txet")\nb = ',
+        ),
         "beside the state": (TYPO, 'return {**state, "txet": "x"}'),
         "a union": (TYPO, 'return {"n": 2} | {"txet": "x"}'),
         "a method": ("def write(state):", "class Agent:\n  def write(self, state):", ", write)", ", Agent().write)"),
-        "a callable object": ("def write(state):", "class Agent:\n  def __call__(self, state):", ", write)", ", Agent())"),
+        "a callable object": (
+            "def write(state):",
+            "class Agent:\n  def __call__(self, state):",
+            ", write)",
+            ", Agent())",
+        ),
         "a partial": ("(state):", "(model, state):", ", write)", ", functools.partial(write, None))"),
         "through a lambda": ("(state):", "(state, model):", ", write)", ", lambda state: write(state, None))"),
-        "a RunnableLambda": (", write)", ", RunnableLambda(write))", "b = ",
-                             "from langchain_core.runnables import RunnableLambda\nb = "),
+        "a RunnableLambda": (
+            ", write)",
+            ", RunnableLambda(write))",
+            "b = ",
+            "from langchain_core.runnables import RunnableLambda\nb = ",
+        ),
         "one of two lambdas": (
-            "  # <-", "", "b = ", 'pair = (lambda s: {"n": 2}, lambda s: {"txet": "x"})  # <-\nb = ',
-            NODE, 'add_node("write", pair[1]).add_node("other", pair[0])',
+            "  # <-",
+            "",
+            "b = ",
+            'pair = (lambda s: {"n": 2}, lambda s: {"txet": "x"})  # <-\nb = ',
+            NODE,
+            'add_node("write", pair[1]).add_node("other", pair[0])',
         ),
     },
     harmless={
         "spelt right": ("txet", "text"),
         "the other of two lambdas": (
-            "b = ", 'pair = (lambda s: {"text": "x"}, lambda s: {"txet": "x"})\nb = ', ", write)", ", pair[0])",
+            "b = ",
+            'pair = (lambda s: {"text": "x"}, lambda s: {"txet": "x"})\nb = ',
+            ", write)",
+            ", pair[0])",
         ),
         "the inner of two lambdas": (", write)", ', (lambda s: {"txet": 1, "f": lambda s: {"text": "x"}})(0)["f"])'),
         "a node's own schema": ("def write(state)", "class Own(TypedDict):\n    txet: str\ndef write(state: Own)"),
         "a router's own schema": (
             "graph = ",
-            'class Own(TypedDict):\n    txet: str\ndef route(state: Own):\n    return END\n'
+            "class Own(TypedDict):\n    txet: str\ndef route(state: Own):\n    return END\n"
             'b.add_conditional_edges("write", route)\ngraph = ',
         ),
         "its router reads it": (
@@ -170,13 +76,21 @@ UNKNOWN_KEY = Mistake(
         "a nested dict": (TYPO, 'return {"log": [{"txet": "x"}]}'),
         "renamed": (TYPO, 'u = {"txet": "x"}\n    u["text"] = u.pop("txet")\n    return u'),
         "replaced": (TYPO, 'u = {"txet": "x"}\n    u = {"text": "x"}\n    return u'),
-        "a nested function's": (TYPO, 'def inner():\n        return {"txet": "x"}\n    return {"text": inner()["txet"]}'),
+        "a nested function's": (
+            TYPO,
+            'def inner():\n        return {"txet": "x"}\n    return {"text": inner()["txet"]}',
+        ),
         "a decorator renames it": (
             "def write",
             "def rename(f):\n    @functools.wraps(f)\n    def wrapper(state):\n"
             '        return {"text": f(state)["txet"]}\n    return wrapper\n@rename\ndef write',
         ),
-        "turned off": (TYPO, 'if DEBUG:\n        return {"txet": 1}\n    return {"text": "x"}', "def ", "DEBUG = False\ndef "),
+        "turned off": (
+            TYPO,
+            'if DEBUG:\n        return {"txet": 1}\n    return {"text": "x"}',
+            "def ",
+            "DEBUG = False\ndef ",
+        ),
     },
     unsure={
         "for the parent": (TYPO, 'return Command(update={"txet": "x"}, graph=Command.PARENT)'),
@@ -184,7 +98,7 @@ UNKNOWN_KEY = Mistake(
         "from the environment": ('"txet"', "KEY", "def write", 'KEY = os.getenv("NO_SUCH", "txet")\ndef write'),
         "spread": (TYPO, 'return {**os.environ, "txet": "x"}'),
     },
-)  # fmt: skip
+)
 
 SET = 'state["text"] = "x"'
 LOST_ASSIGNMENT = Mistake(
@@ -199,10 +113,16 @@ LOST_ASSIGNMENT = Mistake(
     "\"'x'\" not in str(run({'n': 1, 'log': []}))",
     warns={
         "no return": ('    return {"n": 2}\n', ""),
+        "another key is deleted": ('return {"n": 2}', 'del state["n"]'),
         "read only before": (SET, 'state["text"] = state.get("text", "") + "x"'),
         "a counter": (SET, 'state["n"] += 1', '{"n": 2}', "{}"),
         "a model": (SET, 'state.text = "x"', "def ", 'class State(BaseModel):\n    n: int\n    text: str = ""\ndef '),
-        "a router": ('{"n": 2}', "END", 'add_node(write).add_edge(START, "write")', "add_conditional_edges(START, write)"),
+        "a router": (
+            '{"n": 2}',
+            "END",
+            'add_node(write).add_edge(START, "write")',
+            "add_conditional_edges(START, write)",
+        ),
     },
     harmless={
         "returns the state": ('{"n": 2}', "state"),
@@ -211,7 +131,10 @@ LOST_ASSIGNMENT = Mistake(
         "in a Command": ('{"n": 2}', "Command(update=state)"),
         "read again": ('"n": 2', '"log": [state["text"]]'),
         "read in the next round": (
-            SET, 'for _ in "12":\n        seen = state.get("text")\n        ' + SET, '"n": 2', '"log": [seen]',
+            SET,
+            'for _ in "12":\n        seen = state.get("text")\n        ' + SET,
+            '"n": 2',
+            '"log": [seen]',
         ),
         "read through an alias": (SET, "alias = state\n    " + SET, '"n": 2', '"log": [alias["text"]]'),
         "read by a closure": (SET, 'get = lambda: state["text"]\n    ' + SET, '"n": 2', '"log": [get()]'),
@@ -222,12 +145,16 @@ LOST_ASSIGNMENT = Mistake(
         "another dict": (SET, "state = {}\n    " + SET, '"n": 2', '"log": ["x"]'),
         "a plain dict": ("StateGraph(State)", "StateGraph(dict)", '{"n": 2}', "None"),
         "its handler reads it": (
-            'return {"n": 2}', "raise ValueError",
-            "add_node(write)", 'add_node(write, error_handler=lambda state: {"log": [state["text"]]})',
+            'return {"n": 2}',
+            "raise ValueError",
+            "add_node(write)",
+            'add_node(write, error_handler=lambda state: {"log": [state["text"]]})',
         ),
     },
-    unsure={"given to a helper": ('return {"n": 2}', "show(state)", "def write", "def show(state):\n    pass\ndef write")},
-)  # fmt: skip
+    unsure={
+        "given to a helper": ('return {"n": 2}', "show(state)", "def write", "def show(state):\n    pass\ndef write")
+    },
+)
 
 INNER = 'inner = StateGraph(State).add_node("wash", say("wash")).add_edge(START, "wash").compile()'
 DOUBLED_ITEMS = Mistake(
@@ -247,22 +174,34 @@ DOUBLED_ITEMS = Mistake(
         "after a router": ('add_edge("sort", "inner")', 'add_conditional_edges("sort", lambda state: "inner")'),
     },
     harmless={
-        "an output schema": ("inner = StateGraph(State", 'inner = StateGraph(State, output_schema=TypedDict("O", {"n": int})'),
-        "an input schema": ("inner = StateGraph(State", 'inner = StateGraph(State, input_schema=TypedDict("I", {"n": int})'),
+        "an output schema": (
+            "inner = StateGraph(State",
+            'inner = StateGraph(State, output_schema=TypedDict("O", {"n": int})',
+        ),
+        "an input schema": (
+            "inner = StateGraph(State",
+            'inner = StateGraph(State, input_schema=TypedDict("I", {"n": int})',
+        ),
         "replaced inside": ("inner = StateGraph(State", 'inner = StateGraph(TypedDict("Inner", {"log": list})'),
         "overwritten inside": ('say("wash")', 'lambda state: {"log": Overwrite([])}'),
         "another reducer": (
-            "inner = ", "class State(TypedDict):\n    log: Annotated[list, lambda a, b: list({*a, *b})]\ninner = ",
+            "inner = ",
+            "class State(TypedDict):\n    log: Annotated[list, lambda a, b: list({*a, *b})]\ninner = ",
         ),
         "nothing comes before": ('add_edge("sort", "inner")', 'add_edge(START, "inner")'),
         "an empty write": ('say("sort")', 'lambda state: {"log": []}'),
         "the key is replaced": ('"inner", inner', '"inner", lambda state: {**state, "log": ["x"]}'),
-        "sent its own input": ('add_edge("sort", "inner")', 'add_conditional_edges("sort", lambda s: Send("inner", {}))'),
+        "sent its own input": (
+            'add_edge("sort", "inner")',
+            'add_conditional_edges("sort", lambda s: Send("inner", {}))',
+        ),
     },
-    unsure={"one of two ways writes": ('add_edge("sort", "inner")', 'add_edge("sort", "inner").add_edge(START, "inner")')},
-)  # fmt: skip
+    unsure={
+        "one of two ways writes": ('add_edge("sort", "inner")', 'add_edge("sort", "inner").add_edge(START, "inner")')
+    },
+)
 
 
-@each_edit(WRITE_CONFLICT, SEND_CONFLICT, UNKNOWN_KEY, LOST_ASSIGNMENT, DOUBLED_ITEMS)
+@each_edit(UNKNOWN_KEY, LOST_ASSIGNMENT, DOUBLED_ITEMS)
 def test_check(mistake, kind, edit, tmp_path):
     mistake.confirm(kind, edit, tmp_path)

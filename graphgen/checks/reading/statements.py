@@ -48,7 +48,6 @@ class Reader(Calls):
         if frame is None:
             return None
         self.reading.returns = frame.returns
-        self.reading.shows_state |= self.reading.state.is_spoiled
         return self.reading
 
     def run_function(self, definition: Function) -> None:
@@ -98,7 +97,9 @@ class Reader(Calls):
                 self.test(test)
             case ast.Delete(targets=targets):
                 for target in targets:
-                    self.give_away(self.evaluate(getattr(target, "value", target)))
+                    for owner in self.evaluate(getattr(target, "value", target)):
+                        if isinstance(owner, Made):
+                            owner.is_spoiled = True
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
@@ -226,7 +227,7 @@ class Reader(Calls):
         """Run one `except`. Returns the pauses that go on to the next."""
         listed = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
         caught: list[Hashable] = [only(self.evaluate(each)) if each else _CATCH_ALL[0] for each in listed]
-        error, raised_again = self.make(Made, handler), self.raised_again
+        error, raised_again, asked = self.make(Made, handler), self.raised_again, len(self.reading.pauses)
         if handler.name:
             self.bind(handler.name, {error: True})
         with self.sometimes():
@@ -234,7 +235,7 @@ class Reader(Calls):
         catches_all = any(each in _CATCH_ALL for each in caught)
         if not catches_all and not any(each in _CATCH_PAUSE or not _is_one_class(each) for each in caught):
             return pauses
-        if self.raised_again == raised_again:
+        if self.raised_again == raised_again and len(self.reading.pauses) == asked:
             for pause in pauses:
                 pause.is_settled = True
                 # Code that is given the error may raise it again.

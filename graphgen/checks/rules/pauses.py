@@ -23,7 +23,7 @@ def no_checkpointer(graph: Graph) -> Iterator[Finding]:
 def caught_interrupt(graph: Graph) -> Iterator[Finding]:
     for name, pause in _pauses(graph):
         if pause.caught_at:
-            message = f"{quoted(name)} never pauses: interrupt() raises, and an `except` around it catches everything"
+            message = f"this interrupt() in {quoted(name)} does not pause: it raises, and an `except` catches that"
             remedy = "Move the call out of the `try`, or put `except GraphInterrupt: raise` first."
             yield Finding(pause.site, message, remedy)
 
@@ -55,4 +55,4 @@ def _pauses(graph: Graph, nested: bool = False) -> Iterator[tuple[str, Pause]]:
 
 
 def _is_root_without(graph: Graph, call: CompileCall, keyword: str) -> bool:
-    return graph.program.surely_lacks(call, keyword) and not graph.program.may_be_subgraph(graph)
+    return graph.program.surely_lacks(call, keyword) and not graph.program.may_be_subgraph(graph, call)

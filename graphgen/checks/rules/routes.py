@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterator
 from typing import Any
 
 from graphgen.checks import paths
 from graphgen.checks.graph import Graph
-from graphgen.checks.parts import Chooser, Join, Link, Node
+from graphgen.checks.parts import Chooser, Node
 from graphgen.checks.reading.outcomes import Target
 from graphgen.checks.rules.finding import Finding, listed, quoted, suggestion
 from graphgen.diagnostics import Site
@@ -84,31 +82,15 @@ def dead_join(graph: Graph) -> Iterator[Finding]:
     joins = [join for join in graph.joins if join.target != END]
     if not joins or graph.is_open:
         return
-    alternatives = graph.schedule.alternatives
-    position = {link: at for at, link in enumerate(alternatives)}
-    taken = graph.schedule.always_before(lambda _: 0, lambda link: 1 << position[link] if link in position else 0)
     for join in joins:
         if missing := [source for source in join.sources if source not in graph.reachable]:
             why, remedy = f"nothing leads to {listed(missing)}", "Add an edge to that node, or take it out of the join."
-        elif rivals := _rivals(join, [taken[source] for source in join.sources], alternatives):
+        elif rivals := graph.schedule.rivals(join.sources):
             why = f"{listed(rivals[1:])} are alternatives of one choice at {quoted(rivals[0])}"
             remedy = f"Give each its own edge to {quoted(join.target)}, in place of the list."
         else:
             continue
         yield Finding(join.site, f"the join into {quoted(join.target)} never fills: {why}", remedy, join.target)
-
-
-def _rivals(join: Join, taken: list[int], alternatives: Sequence[Link]) -> tuple[str, ...]:
-    """A choosing node, and two sources that need different choices of it."""
-    needed: dict[Chooser | None, tuple[Link, str]] = {}
-    common = reduce(operator.and_, taken)
-    for source, bits in zip(join.sources, taken, strict=True):
-        for at in paths.positions(bits & ~common):
-            link = alternatives[at]
-            other_link, other = needed.setdefault(link.chooser, (link, source))
-            if other_link != link and other != source:
-                return link.source, other, source
-    return ()
 
 
 def runs_twice(graph: Graph) -> Iterator[Finding]:
@@ -153,8 +135,10 @@ def _named_choices(graph: Graph, chooser: Chooser) -> Iterator[tuple[Site, str]]
     targets = [target for target in outcome.targets if target.is_sure and not target.is_send]
     if (outcome.has_unread_name or outcome.has_unread_value) and not chooser.may_send:
         targets += [Target(answer, chooser.site, True) for answer in chooser.path_map or ()]
+    # Beside Sends, END is a way to say "no Sends this time".
+    ignored = (END,) if outcome.has_unread_send or any(each.is_send for each in outcome.targets) else ()
     for target in targets:
-        if name := graph.destination(chooser, target):
+        if (name := graph.destination(chooser, target)) and name not in ignored:
             yield chooser.site if chooser.router else target.site, name
 
 

@@ -110,7 +110,9 @@ def lost_assignment(graph: Graph) -> Iterator[Finding]:
 def _may_outlive(graph: Graph, node: Node, assignment: Assignment) -> bool:
     """Whether the node may return the key, or other code sees the same input: a retry, a handler, a Send's maker."""
     key, outcome, handler = assignment.key, node.code.outcome, graph.handler_of(node)
-    if outcome.has_unread_update or _returns_state(node) or any(key in each.record.entries for each in outcome.updates):
+    if outcome.has_unread_update or outcome.leaves_graph:
+        return True
+    if _returns_state(node) or any(key in each.record.entries for each in outcome.updates):
         return True
     is_retried = node.spec.retry_policy or "retry_policy" in graph.builder.defaults
     if (is_retried and node.code.may_read(key)) or node.name in graph.sent_to:
