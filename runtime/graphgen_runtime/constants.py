@@ -1,5 +1,6 @@
 """Names that programs and stored checkpoints see. Each has LangGraph's value."""
 
+import os
 from typing import Any
 
 from graphgen_runtime.lazy import lazy_exports
@@ -28,6 +29,7 @@ NS_SEP = "|"
 NS_END = ":"
 NULL_TASK_ID = "00000000-0000-0000-0000-000000000000"
 
+DEFAULT_RECURSION_LIMIT = int(os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT", 10007))
 DEFAULT_ERROR_HANDLER = "__default_error_handler__"
 ERROR_HANDLER_PREFIX = "__error_handler__"
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from graphgen_runtime.binding.actions import Action
 from graphgen_runtime.binding.shape import ASYNC, RUNNABLE
-from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.constants import CONF, CONFIG_KEY_NODE_ERROR, CONFIG_KEY_RUNTIME
 from graphgen_runtime.engine.attempts import finish_inline, in_thread
 from graphgen_runtime.engine.configs import ensure_config
+from graphgen_runtime.optional import needs_langchain
 from graphgen_runtime.runtime import DEFAULT_RUNTIME
 
 with needs_langchain("RunnableCallable"):

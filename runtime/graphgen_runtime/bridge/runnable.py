@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any
 
-from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.engine.context import LANGCHAIN_CONFIG
 from graphgen_runtime.lazy import layer
+from graphgen_runtime.optional import needs_langchain
 
 # What a graph borrows from `Runnable`. They are listed so that `hasattr(graph, other)` imports nothing.
 _BORROWED = frozenset(

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
 from graphgen_runtime.binding.shape import MANAGED, Reads
-from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.constants import ROOT
 from graphgen_runtime.deprecation import warn_replaced
+from graphgen_runtime.optional import needs_langchain
 from graphgen_runtime.values.fields import is_pydantic_class
 
 

@@ -7,9 +7,9 @@ import warnings
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.engine.context import LANGCHAIN_CONFIG
 from graphgen_runtime.lazy import layer
+from graphgen_runtime.optional import needs_langchain
 
 if TYPE_CHECKING:
     from graphgen_runtime.bridge.tracer import Tracer

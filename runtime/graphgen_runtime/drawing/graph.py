@@ -6,10 +6,10 @@ from collections import defaultdict
 from typing import Any, NamedTuple, NoReturn
 
 from graphgen_runtime.binding.shape import router_key
-from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.constants import END, START
 from graphgen_runtime.drawing.mermaid import STYLES, mermaid
 from graphgen_runtime.drawing.walk import Route, walk
+from graphgen_runtime.optional import needs_langchain
 from graphgen_runtime.unsupported import UnsupportedError
 
 _FROM_LANGCHAIN = {"draw_ascii", "draw_png", "print_ascii", "reid", "to_json"}

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.bridge import needs_langchain
+from graphgen_runtime.optional import needs_langchain
 
 if TYPE_CHECKING:
     from graphgen_runtime.drawing.graph import Edge, Graph, Node

@@ -80,6 +80,7 @@ class Session:
                 if self.ledger.deltas and self.saves_at_exit:
                     self.ledger.deltas.force(write[1:] for write in saved.pending_writes)
         run.stop = run.step + run.recursion_limit + 2
+        self.writer.start_at(self.config)
 
     def start_branch(self, source: str) -> None:
         """Take a checkpoint that leaves behind whatever was saved against the loaded one."""
@@ -170,15 +171,19 @@ class Session:
             raise self.writer.error
 
     def _take_checkpoint(self, source: str) -> None:
-        checkpoint = self.ledger.checkpoint()
-        self.metadata = {"source": source, "step": self.run.step, "parents": self.parents}
+        ledger = self.ledger
+        checkpoint = ledger.checkpoint()
+        self.metadata = metadata = {"source": source, "step": self.run.step, "parents": self.parents}
         self.pending = _NO_PENDING
-        if self.ledger.deltas:
-            self.ledger.deltas.count(self.metadata)
+        if ledger.deltas:
+            ledger.deltas.count(metadata)
         if self.saves_at_exit:
             self.unstored, self.held_writes = checkpoint, []
-        else:
+        elif ledger.deltas:
             self._store(checkpoint)
+        else:
+            self._put(checkpoint, metadata, ledger.new_versions)
+            ledger.new_versions = {}
 
     def _store(self, checkpoint: dict[str, Any]) -> None:
         if deltas := self.ledger.deltas:
@@ -190,8 +195,11 @@ class Session:
     def _put(self, checkpoint: dict[str, Any], metadata: dict[str, Any], new_versions: dict[str, Any]) -> None:
         config = self.config
         self.writer.put(config, checkpoint, metadata, new_versions)
-        self.parent_config = config if config[CONF].get("checkpoint_id") else None
-        self.config = {**config, CONF: {**config[CONF], "checkpoint_id": checkpoint["id"]}}
+        place = config[CONF].copy()
+        self.parent_config = config if place.get("checkpoint_id") else None
+        place["checkpoint_id"] = checkpoint["id"]
+        self.config = config = config.copy()
+        config[CONF] = place
 
     def _store_skipped_writes(self, writes: list[Write], task_id: str) -> None:
         """The delta writes of steps that were never stored go against the last checkpoint that was, as one task."""

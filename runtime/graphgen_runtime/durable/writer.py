@@ -12,6 +12,7 @@ from graphgen_runtime.engine.attempts import finish_inline
 
 if TYPE_CHECKING:
     from graphgen_runtime.durable.access import Access
+    from graphgen_runtime.engine.configs import Config
 
 Save = Coroutine[Any, Any, Any]
 
@@ -20,8 +21,21 @@ _LINGER_SECONDS = 0.05
 
 
 def writer_for(access: Access, durability: str | None) -> Writer:
-    if all(getattr(access.method(name), "runs_inline", False) for name in ("put", "put_writes")):
-        return DirectWriter(access)
+    saver = access.saver
+    if not (_is_own(saver, "put") and _is_own(saver, "put_writes")):
+        return _writer_for_any_saver(access, durability)
+    if access.is_async and not (_is_own(saver, "aput") and _is_own(saver, "aput_writes")):
+        return _writer_for_any_saver(access, durability)
+    return DirectWriter(saver, may_lag=durability in (None, "async"))
+
+
+def _is_own(saver: Any, name: str) -> bool:
+    """Whether nothing has replaced the method. A mock answers to any name, and `functools.wraps` copies the mark."""
+    method = getattr(saver, name, None)
+    return getattr(method, "runs_inline", False) is True and not hasattr(method, "__wrapped__")
+
+
+def _writer_for_any_saver(access: Access, durability: str | None) -> Writer:
     if access.is_async:
         return TaskWriter(access, 0 if durability == "sync" else _LONGEST_BACKLOG)
     return Writer(access) if durability in ("sync", "exit") else ThreadWriter(access, _LONGEST_BACKLOG)
@@ -35,6 +49,9 @@ class Writer:
 
     def __init__(self, access: Access) -> None:
         self.access = access
+
+    def start_at(self, config: Config) -> None:
+        """The run has loaded the checkpoint that `config` names, if any, and has saved nothing yet."""
 
     def put(self, *arguments: Any) -> None:
         self.submit(self.access.call("put", *arguments))
@@ -68,19 +85,31 @@ class Writer:
 class DirectWriter(Writer):
     """For the savers that are marked `runs_inline`. Their async methods only call the sync ones."""
 
-    def put(self, *arguments: Any) -> None:
+    def __init__(self, saver: Any, may_lag: bool) -> None:
+        self.saver = self.target = saver
+        self.may_lag = may_lag
+
+    def start_at(self, config: Config) -> None:
+        self.target = self.saver.saves_for_run(config, self.may_lag) or self.saver
+
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
         if self.error is None:
             try:
-                self.access.saver.put(*arguments)
+                self.target.put(config, checkpoint, metadata, new_versions)
             except Exception as error:
                 self.error = error
 
-    def put_writes(self, *arguments: Any) -> None:
+    def put_writes(self, config: Any, writes: Any, task_id: str, task_path: str) -> None:
         if self.error is None:
             try:
-                self.access.saver.put_writes(*arguments)
+                self.target.put_writes(config, writes, task_id, task_path)
             except Exception as error:
                 self.error = error
+
+    async def wait(self) -> None:
+        if self.target is not self.saver:
+            self.target.flush()
+        self.check()
 
 
 class BackgroundWriter(Writer):

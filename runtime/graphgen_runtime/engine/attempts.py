@@ -11,7 +11,6 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from graphgen_runtime.engine.results import ReturnedRunnable
 from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
@@ -21,6 +20,10 @@ T = TypeVar("T")
 Live = Mapping[str, Callable[..., Any]]
 
 _SUSPENDED = "Something awaited the event loop during a sync call. Use the async form of the call."
+
+
+class ReturnedRunnable(Exception):
+    """A node returned a Runnable, whose output is the node's real result. Calling it may need an `await`."""
 
 
 def finish_inline(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
-from graphgen_runtime.constants import CONF, NS_END, NS_SEP
+from graphgen_runtime.constants import CONF, DEFAULT_RECURSION_LIMIT, NS_END, NS_SEP
 from graphgen_runtime.engine.context import ambient_config
 
 Config = dict[str, Any]
 
-DEFAULT_RECURSION_LIMIT = int(os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT", 10007))
 _TOP_LEVEL = {"tags", "metadata", "callbacks", "run_name", "max_concurrency", "recursion_limit", CONF, "run_id"}
 _COORDINATES = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
 _ALSO_METADATA = ("thread_id", "checkpoint_id", "checkpoint_ns", "task_id", "run_id", "assistant_id", "graph_id")

@@ -9,12 +9,12 @@ from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.answers import is_invalid_resume
-from graphgen_runtime.engine.attempts import attempt, finish_inline, finish_with, finish_with_runnable
+from graphgen_runtime.engine.attempts import ReturnedRunnable, attempt, finish_inline, finish_with, finish_with_runnable
 from graphgen_runtime.engine.configs import without_task_ids
-from graphgen_runtime.engine.results import ReturnedRunnable
-from graphgen_runtime.errors import GraphBubbleUp, NodeCancelledError, ParentCommand
+from graphgen_runtime.errors import GraphBubbleUp, GraphDrained, GraphInterrupt, NodeCancelledError, ParentCommand
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.run import Run
     from graphgen_runtime.engine.task import Task
 
 
@@ -130,3 +130,15 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
         await task.run.loop.create_task(attempt(task), context=context)
     else:
         context.run(finish_inline, attempt(task))
+
+
+def resolve(run: Run, tasks: list[Task]) -> None:
+    """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
+    tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
+    errors = [task.error for task in run.troubled if task.error and not task.handler]
+    run.troubled.clear()
+    if others := [error for error in errors if not isinstance(error, GraphInterrupt)]:
+        raise min(others, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained)))
+    if errors:
+        in_order = sorted((task for task in tasks if not task.handler), key=lambda task: task.index is None)
+        raise GraphInterrupt(tuple(pause for task in in_order if task.error for pause in task.error.args[0]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.binding.actions import is_runnable
 from graphgen_runtime.constants import BRANCH, END, ROOT, START
+from graphgen_runtime.engine.attempts import ReturnedRunnable
 from graphgen_runtime.engine.updates import reconcile
 from graphgen_runtime.errors import InvalidUpdateError, ParentCommand
 from graphgen_runtime.values.fields import annotated_names, object_as_pairs
@@ -16,10 +17,6 @@ from graphgen_runtime.values.send import Send
 if TYPE_CHECKING:
     from graphgen_runtime.binding.wiring import Schema
     from graphgen_runtime.engine.task import Task
-
-
-class ReturnedRunnable(Exception):
-    """A node returned a Runnable, whose output is the node's real result. Calling it may need an `await`."""
 
 
 def is_command(value: Any) -> bool:

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.constants import INTERRUPT, MISSING, ROOT, START
-from graphgen_runtime.engine.configs import DEFAULT_RECURSION_LIMIT, complete_config, without_task_ids
+from graphgen_runtime.constants import DEFAULT_RECURSION_LIMIT, INTERRUPT, MISSING, ROOT, START
 from graphgen_runtime.engine.context import current_task
 from graphgen_runtime.engine.task import Task
-from graphgen_runtime.engine.updates import Update, reconcile
-from graphgen_runtime.errors import GraphBubbleUp, GraphDrained, GraphInterrupt, GraphRecursionError
+from graphgen_runtime.engine.updates import Update
+from graphgen_runtime.errors import GraphDrained, GraphInterrupt, GraphRecursionError
 from graphgen_runtime.lazy import layer
-from graphgen_runtime.values.send import Send
 
 if TYPE_CHECKING:
     from graphgen_runtime.binding.program import Node
@@ -28,6 +26,12 @@ _set_current_task = current_task.set
 
 class Run:
     """What most runs never set defaults on the class, so that starting one costs little."""
+
+    # With all of them in its dict, a run would have more attributes than CPython's quick layout holds.
+    __slots__ = (
+        *"graph program apply reducers nodes lone_nodes live state size output_keys output_set silent".split(),
+        *"step stop ready due sends troubled controls monitor tracer enter is_watched __dict__ __weakref__".split(),
+    )
 
     parent: Task | None = None  # the task that called this graph
     call_number = 0  # how many graphs that task had called before
@@ -103,7 +107,7 @@ class Run:
             self.restore_order()
         node = self.lone_nodes.get(self.ready)
         if node is None or self.sends or self.due:
-            return self._with_inputs(self.waiting()) if self.ready or self.sends or self.due else []
+            return layer("engine.crowds").plan(self) if self.ready or self.sends or self.due else []
         task = Task()
         task.run = self
         task.node = node
@@ -113,53 +117,12 @@ class Run:
         return [task]
 
     def waiting(self) -> list[Task]:
-        """A task for each triggered node, by name, and then for each Send. Nodes' inputs are not read yet."""
-        tasks, step, by_label, by_name = [], self.step, self.nodes, self.program.nodes
-        for label in sorted({*self.ready, *self.due}):
-            if label not in by_label:
-                warn("Ignoring a route to %r, which is not a node", label)
-                continue
-            task = Task()
-            task.run = self
-            task.node = by_label[label]
-            task.step = step
-            tasks.append(task)
-        for index, send in enumerate(self.sends):
-            if not isinstance(send, Send) or send.node not in by_name:
-                warn("Ignoring a Send to %r, which is not a node", getattr(send, "node", send))
-                continue
-            task = Task()
-            task.run = self
-            task.node = by_name[send.node] if send.timeout is None else by_name[send.node].with_timeout(send.timeout)
-            task.step = step
-            task.input = send.arg
-            task.index = index
-            tasks.append(task)
-        return tasks
+        return layer("engine.crowds").waiting(self)
 
     def new_task(self, node: Node) -> Task:
         task = Task()
         task.run, task.node, task.step = self, node, self.step
         return task
-
-    def _with_inputs(self, tasks: list[Task]) -> list[Task]:
-        state = self.state
-        models: dict[type, Any] = {}
-        for task in tasks:
-            if task.index is not None:
-                break
-            node = task.node
-            if node.reads_whole_state:
-                task.input = state.copy()
-            elif node.model in models:
-                import copy
-
-                task.input = copy.copy(models[node.model])  # as in LangGraph, a step validates each model once
-            else:
-                task.input = self.read(task)
-                if node.model:
-                    models[node.model] = task.input
-        return [task for task in tasks if task.input is not MISSING] if ROOT in self.program.key_set else tasks
 
     def has_input_for(self, node: Node) -> bool:
         return node.name == START or not node.schema.is_root or ROOT in self.state
@@ -202,19 +165,7 @@ class Run:
             if self.silent:
                 self.silent = self.output_set.isdisjoint(task.update)
             return (task.update,)
-        written: list[Update] = []
-        ready: list[str] = []
-        sends: list[Any] = []
-        for task in tasks:
-            if task.earlier:
-                written += task.earlier
-            written.append(task.update)
-            ready += task.next
-            sends += task.sends
-        updates = reconcile(self.program, self.state, written)
-        self.ready, self.sends = tuple(set(ready)), sends
-        self.silent = self.silent and self.output_set.isdisjoint(updates[0])
-        return updates
+        return layer("engine.crowds").collect(self, tasks)
 
     def settle_barriers(self, tasks: list[Task], ends_step: bool = True) -> None:
         assert self.barriers
@@ -238,18 +189,7 @@ class Run:
         self.restore_order()
 
     def resolve(self, tasks: list[Task]) -> None:
-        """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
-        tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
-        errors = [task.error for task in self.troubled if task.error and not task.handler]
-        self.troubled.clear()
-        for error in sorted(
-            errors, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained))
-        ):
-            if not isinstance(error, GraphInterrupt):
-                raise error
-        if errors:
-            in_order = sorted((task for task in tasks if not task.handler), key=lambda task: task.index is None)
-            raise GraphInterrupt(tuple(pause for task in in_order if task.error for pause in task.error.args[0]))
+        layer("engine.recovery").resolve(self, tasks)
 
     def check_drain(self) -> None:
         if self.controls[0].drain_requested:
@@ -279,32 +219,9 @@ class Run:
         return None if self.silent else self.values(self.output_keys)
 
     def config(self) -> dict[str, Any]:
-        if self.known_config is None:
-            config = complete_config(self.parent.config() if self.parent else None)
-            self.adopt_config(config)
-            return config
-        return self.known_config
-
-    def adopt_config(self, config: dict[str, Any]) -> None:
-        """Take a complete config as this run's, and give it the namespace that the run saves under."""
-        configurable = config["configurable"]
-        if self.parent:
-            namespace = configurable.get("checkpoint_ns", "")
-            if self.graph.checkpointer is True:
-                namespace = without_task_ids(namespace)
-            configurable["checkpoint_ns"] = f"{namespace}|{self.call_number}" if self.call_number else namespace
-        elif configurable.get("checkpoint_ns"):
-            # This is a subgraph's config, given to the root: `checkpoint_map` says where each level starts.
-            configurable.update(checkpoint_ns="", checkpoint_id=None)
-        self.known_config = config
+        return self.known_config or layer("engine.configuring").inherit_config(self)
 
     def namespace(self) -> str:
         if self.parent is None and self.known_config is None:
             return ""
         return self.config()["configurable"].get("checkpoint_ns") or ""
-
-
-def warn(message: str, *values: Any) -> None:
-    import logging
-
-    logging.getLogger("graphgen").warning(message, *values)

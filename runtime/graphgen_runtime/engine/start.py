@@ -5,18 +5,8 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.constants import (
-    CONF,
-    CONFIG_KEY_CACHE,
-    CONFIG_KEY_CHECKPOINTER,
-    CONFIG_KEY_EXECUTORS,
-    CONFIG_KEY_RUNTIME,
-    CONFIG_KEY_TASK,
-    START,
-)
-from graphgen_runtime.engine.configs import ensure_config
+from graphgen_runtime.constants import CONF, CONFIG_KEY_TASK, START
 from graphgen_runtime.engine.context import LANGCHAIN_CONFIG, current_task
-from graphgen_runtime.engine.results import is_command
 from graphgen_runtime.engine.run import Run
 from graphgen_runtime.lazy import layer
 
@@ -39,12 +29,12 @@ def start_run(
     may_trace = LANGCHAIN_CONFIG in sys.modules or run.program.tracing_switched_on
     if config is None and graph.config is None and not may_trace and (parent is None or parent.run.unconfigured):
         run.unconfigured = True
-        saver = _inherit(run, parent)
+        saver = inherit(run, parent)
     else:
-        saver = _configure(run, ensure_config(graph.config, config))
+        saver = layer("engine.configuring").configure(run, config)
         may_trace = may_trace or bool(run.config()["callbacks"])
-    watched = streams or graph.interrupt_before_nodes or graph.interrupt_after_nodes or graph.step_timeout
     breakpoints = (graph.interrupt_before_nodes, graph.interrupt_after_nodes)
+    watched = streams or breakpoints[0] or breakpoints[1] or graph.step_timeout
     if options or streams:
         if streams and options.get("stream_mode") is None and CONFIG_KEY_TASK in ((config or {}).get(CONF) or ()):
             options = {**options, "stream_mode": "values"}  # given a task's config, a graph streams as a node does
@@ -53,7 +43,7 @@ def start_run(
         may_trace = may_trace or (run.stream is not None and not run.stream.modes.isdisjoint(("messages", "tools")))
     if may_trace:
         run.tracer = layer("bridge.tracing").attach(run)
-    is_plain_input = type(input) is dict or not (input is None or is_command(input))
+    is_plain_input = type(input) is dict or not (input is None or layer("engine.results").is_command(input))
     if watched or run.saver or run.outlets or run.tracer or run.channels or run.cache is not None or not is_plain_input:
         run.monitor = layer("engine.monitor").Monitor(run, saver, *breakpoints)
     else:
@@ -61,7 +51,7 @@ def start_run(
     return run
 
 
-def _inherit(run: Run, parent: Task | None) -> Any:
+def inherit(run: Run, parent: Task | None) -> Any:
     """Take what comes from the calling task, or from the graph if there is none. Returns the saver to use."""
     graph = run.graph
     if graph.cache is not None and run.program.has_cached_nodes:
@@ -91,29 +81,3 @@ def _inherit(run: Run, parent: Task | None) -> Any:
         )
         run.resuming = above.resuming or parent.attempt > 1
     return None if graph.checkpointer is False else run.saver
-
-
-def _configure(run: Run, config: dict[str, Any]) -> Any:
-    configurable = config[CONF]
-    parent = configurable.get(CONFIG_KEY_TASK)
-    # A host may supply these three itself, as LangGraph's server does.
-    if parent is None and run.graph.checkpointer is True and configurable.get(CONFIG_KEY_CHECKPOINTER):
-        run.graph = run.graph.copy({"checkpointer": None})
-    saver = _inherit(run, parent)
-    if CONFIG_KEY_CHECKPOINTER in configurable:
-        run.saver = configurable[CONFIG_KEY_CHECKPOINTER] or None
-        saver = None if run.graph.checkpointer is False else run.saver
-    if CONFIG_KEY_CACHE in configurable and run.program.has_cached_nodes:
-        run.cache = configurable[CONFIG_KEY_CACHE]
-    if (runtime := configurable.get(CONFIG_KEY_RUNTIME)) is not None:
-        run.context, run.store = runtime.context, runtime.store
-        if parent is None and getattr(runtime, "control", None):
-            run.controls.append(runtime.control)
-    if config["recursion_limit"] < 1:
-        raise ValueError("recursion_limit must be at least 1")
-    run.stop = run.recursion_limit = config["recursion_limit"]
-    run.max_concurrency = config.get("max_concurrency") or None
-    run.adopt_config(config)
-    if CONFIG_KEY_EXECUTORS in configurable:
-        layer("executors.dispatch").attach(run, configurable[CONFIG_KEY_EXECUTORS])
-    return saver

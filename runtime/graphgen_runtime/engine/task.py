@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.constants import END, NS_END, NS_SEP, PULL, PUSH, ROOT, START
-from graphgen_runtime.engine import results
 from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
@@ -55,15 +54,15 @@ class Task:
         if type(result) is dict:
             self.update = self.returned = result.copy()
         elif result is not None:
-            results.write_result(self, result, None)
+            layer("engine.results").write_result(self, result, None)
 
     def write_root(self, result: Any) -> None:
-        results.write_result(self, result, (ROOT,))
+        layer("engine.results").write_result(self, result, (ROOT,))
 
     def write_input(self, schema: Schema) -> None:
         given = self.input
         if type(given) is not dict or schema.is_root:
-            results.write_result(self, given, schema.keys)
+            layer("engine.results").write_result(self, given, schema.keys)
             return
         self.returned = given
         self.update = update = given.copy()
@@ -80,7 +79,7 @@ class Task:
     def view(self, router: Router) -> Any:
         """The state as a router sees it: with this task's writes, and no sibling's."""
         if not router.schema.is_whole_state or self.earlier:
-            view = results.view_of(self, router.schema)
+            view = layer("engine.results").view_of(self, router.schema)
         else:
             run = self.run
             view = run.state.copy()
@@ -92,7 +91,7 @@ class Task:
         return view
 
     def view_as_model(self, router: Router) -> Any:
-        view = results.view_of(self, router.schema)
+        view = layer("engine.results").view_of(self, router.schema)
         return view if router.schema.is_root else self.run.program.router_models[router.key](**view)
 
     def route(self, choice: Any, router: Router) -> None:
@@ -101,11 +100,11 @@ class Task:
             return
         except (KeyError, TypeError):
             pass
-        results.write_choice(self, choice, self.run.program.path_maps[router.key])
+        layer("engine.results").write_choice(self, choice, self.run.program.path_maps[router.key])
 
     def route_anywhere(self, choice: Any) -> None:
         if type(choice) is not str or choice == START:
-            results.write_choice(self, choice, None)
+            layer("engine.results").write_choice(self, choice, None)
         elif choice != END:
             self.next += (choice,)
 

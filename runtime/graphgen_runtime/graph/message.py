@@ -6,9 +6,9 @@ from operator import attrgetter
 from typing import Annotated, Any, Literal
 from uuid import uuid4
 
-from graphgen_runtime.bridge import needs_langchain
 from graphgen_runtime.constants import CONF, CONFIG_KEY_SEND
 from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.optional import needs_langchain
 
 with needs_langchain("A state of chat messages (add_messages, MessagesState)"):
     from langchain_core.messages import (

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 from graphgen_runtime.constants import NS_SEP, START
 from graphgen_runtime.drivers import sync
 from graphgen_runtime.engine.attempts import finish_inline
-from graphgen_runtime.engine.configs import Config, merge_configs
 from graphgen_runtime.engine.context import LANGCHAIN_CONFIG
 from graphgen_runtime.engine.start import start_run
 from graphgen_runtime.lazy import layer, lazy_exports
@@ -18,6 +17,7 @@ from graphgen_runtime.lazy import layer, lazy_exports
 if TYPE_CHECKING:
     from graphgen_runtime.binding.binder import Collector
     from graphgen_runtime.binding.program import Program
+    from graphgen_runtime.engine.configs import Config
     from graphgen_runtime.values.snapshots import StateSnapshot
 
 _STREAM_ONLY_OPTIONS = ("print_mode", "debug", "subgraphs")
@@ -213,7 +213,7 @@ class CompiledStateGraph(Pregel):
         return copied
 
     def with_config(self, config: Any = None, **entries: Any) -> Self:
-        return self.copy({"config": merge_configs(self.config, config, entries)})
+        return self.copy({"config": layer("engine.configs").merge_configs(self.config, config, entries)})
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

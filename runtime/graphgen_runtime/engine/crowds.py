@@ -1,0 +1,86 @@
+"""Steps that have several tasks, or a Send: which tasks there are, what each reads, and how their writes combine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.constants import MISSING, ROOT
+from graphgen_runtime.engine.task import Task
+from graphgen_runtime.engine.updates import Update, reconcile
+from graphgen_runtime.values.send import Send
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.run import Run
+
+
+def waiting(run: Run) -> list[Task]:
+    """A task for each triggered node, by name, and then for each Send. Nodes' inputs are not read yet."""
+    tasks, step, by_label, by_name = [], run.step, run.nodes, run.program.nodes
+    for label in sorted({*run.ready, *run.due}):
+        if label not in by_label:
+            _warn("Ignoring a route to %r, which is not a node", label)
+            continue
+        task = Task()
+        task.run = run
+        task.node = by_label[label]
+        task.step = step
+        task.next = task.sends = task.earlier = ()
+        tasks.append(task)
+    for index, send in enumerate(run.sends):
+        if not isinstance(send, Send) or send.node not in by_name:
+            _warn("Ignoring a Send to %r, which is not a node", getattr(send, "node", send))
+            continue
+        task = Task()
+        task.run = run
+        task.node = by_name[send.node] if send.timeout is None else by_name[send.node].with_timeout(send.timeout)
+        task.step = step
+        task.next = task.sends = task.earlier = ()
+        task.input = send.arg
+        task.index = index
+        tasks.append(task)
+    return tasks
+
+
+def plan(run: Run) -> list[Task]:
+    tasks, state = waiting(run), run.state
+    models: dict[type, Any] = {}
+    for task in tasks:
+        if task.index is not None:
+            break
+        node = task.node
+        if node.reads_whole_state:
+            task.input = state.copy()
+        elif node.model in models:
+            import copy
+
+            task.input = copy.copy(models[node.model])  # as in LangGraph, a step validates each model once
+        else:
+            task.input = run.read(task)
+            if node.model:
+                models[node.model] = task.input
+    return [task for task in tasks if task.input is not MISSING] if ROOT in run.program.key_set else tasks
+
+
+def collect(run: Run, tasks: list[Task]) -> Sequence[Update]:
+    written: list[Update] = []
+    ready: list[str] = []
+    sends: list[Any] = []
+    for task in tasks:
+        if task.earlier:
+            written += task.earlier
+        written.append(task.update)
+        if task.next:
+            ready += task.next
+        if task.sends:
+            sends += task.sends
+    updates = reconcile(run.program, run.state, written)
+    run.ready, run.sends = tuple(set(ready)), sends
+    run.silent = run.silent and run.output_set.isdisjoint(updates[0])
+    return updates
+
+
+def _warn(message: str, *values: Any) -> None:
+    import logging
+
+    logging.getLogger("graphgen").warning(message, *values)
