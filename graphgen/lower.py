@@ -25,7 +25,8 @@ def lower(shape: Shape, name: str = "graph") -> plan.Plan:
     draft = Draft(shape)
     for node in (NodeShape(START, START, shape.input), *shape.nodes):
         attach_node(draft, node)
-    for edge in (*shape.edges, *shape.joins):
+    edges: list[tuple[str, str] | JoinShape] = [*shape.edges, *shape.joins]
+    for edge in edges:
         attach_edge(draft, edge)
     for source, routers in shape.routers:
         for index, router in enumerate(routers):

@@ -43,7 +43,8 @@ class Node:
         self.runs_user_code = spec is not None or START in wiring.routers
         self.triggers: tuple[str, ...] = (BRANCH + self.label,) if spec else (START,)
         self.handler: Node | None = None
-        self.action = self.bound = spec.runnable if spec else None
+        self.action: Any = spec.runnable if spec else None
+        self.bound = self.action  # LangGraph's name for it
         self.destinations = spec.ends if spec else ()
         self.metadata = spec.metadata if spec else None
         self.cache_policy = spec.cache_policy if spec else None
@@ -113,7 +114,9 @@ class Program:
         self.nodes = {node.name: node for node in (Node(self.wiring, spec) for spec in (None, *specs.values()))}
         self.by_label = {node.label: node for node in self.nodes.values()}
         # By the `ready` labels of a step that has only that node. One that reads the bare value may have no input.
-        self.lone_nodes = {(node.label,): node for node in self.nodes.values() if not node.schema.is_root}
+        self.lone_nodes: dict[tuple[str, ...], Node] = {
+            (node.label,): node for node in self.nodes.values() if not node.schema.is_root
+        }
         self.by_trigger = {node.triggers[0]: node for node in self.nodes.values()}
         for position, node in enumerate(self.nodes.values()):
             node.position = position

@@ -81,5 +81,6 @@ def give_message_ids(write: Any) -> None:
                 item["id"] = item.get("id") or str(uuid4())
                 continue
             item = write[at] = import_module("langchain_core.messages").convert_to_messages([item])[0]
-        if isinstance(item, getattr(sys.modules.get("langchain_core.messages.base"), "BaseMessage", ())):
+        messages = sys.modules.get("langchain_core.messages.base")
+        if messages and isinstance(item, messages.BaseMessage):
             item.id = str(uuid4()) if item.id is None else item.id

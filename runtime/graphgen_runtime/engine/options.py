@@ -36,7 +36,7 @@ def apply_options(
     graph = run.graph
     for name in unknown:
         warnings.warn(f"A run has no argument {name!r}, so it has no effect. Remove it.", stacklevel=_CALLER)
-    if isinstance(context, dict) and is_model_class(graph.context_schema):
+    if isinstance(context, dict) and graph.context_schema and is_model_class(graph.context_schema):
         context = graph.context_schema(**context)
     if context:
         run.context = context

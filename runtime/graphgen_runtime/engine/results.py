@@ -38,7 +38,7 @@ def write_result(task: Task, result: Any, keys: Sequence[str] | None) -> None:
     write_pairs(task, pairs)
     if isinstance(result, dict):
         task.returned = result
-    targets = [result] if isinstance(result, Send) else []
+    targets: list[Any] = [result] if isinstance(result, Send) else []
     for command in commands:
         targets += [command.goto] if isinstance(command.goto, (str, Send)) else command.goto
     write_targets(task, [target for target in targets if isinstance(target, (str, Send))])

@@ -36,7 +36,8 @@ def all_writes(task: Task) -> list[Write]:
 def restore_writes(task: Task, writes: Iterable[Write]) -> None:
     """Give a task the writes that it made in an earlier run. Those to channels that the graph lacks are dropped."""
     program = task.run.program
-    pairs, targets = [], []
+    pairs: list[Write] = []
+    targets: list[Any] = []
     for channel, value in writes:
         if channel in program.key_set:
             pairs.append((channel, value))

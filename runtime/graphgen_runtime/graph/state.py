@@ -99,7 +99,7 @@ class StateGraph(Collector, metaclass=ABCMeta):
             raise ValueError("END cannot be a start node")
         if end == START:
             raise ValueError("START cannot be an end node")
-        (self.edges if isinstance(start, str) else self.waiting_edges).add((start, end))  # type: ignore[arg-type]
+        (self.edges if isinstance(start, str) else self.waiting_edges).add((start, end))
         self.edge_sites.setdefault((start, end), self._locate())
         return self
 

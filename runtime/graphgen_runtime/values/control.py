@@ -12,7 +12,7 @@ from graphgen_runtime.values.send import Send
 from graphgen_runtime.values.stored import stored_as_langgraph
 
 N = TypeVar("N", bound=Hashable)
-OutputT = TypeVar("OutputT")
+_Output = TypeVar("_Output")
 _NO_ID = "placeholder-id"
 
 
@@ -107,10 +107,10 @@ class NodeError:
 
 
 @dataclass(frozen=True)
-class GraphOutput(Generic[OutputT]):
+class GraphOutput(Generic[_Output]):
     """The result of `invoke(version="v2")`."""
 
-    value: OutputT
+    value: _Output
     interrupts: tuple[Interrupt, ...] = ()
 
     def __getitem__(self, key: str) -> Any:
