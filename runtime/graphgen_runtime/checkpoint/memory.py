@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import builtins
-import os
-from _thread import RLock
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver
+from graphgen_runtime.checkpoint.drafts import (
+    EMPTY,
+    Draft,
+    Drafter,
+    Drafts,
+    Stored,
+    StoredWrites,
+    add_writes,
+    insert,
+    lock,
+)
 from graphgen_runtime.checkpoint.records import (
-    WRITES_IDX_MAP,
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
@@ -34,18 +43,25 @@ from graphgen_runtime.checkpoint.records import (
 )
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
 from graphgen_runtime.checkpoint.serde.format import naming
+from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-Stored = tuple[str, bytes]
-Entry = tuple[Stored, Stored, str | None]  # checkpoint, metadata, parent's id
+Entry = tuple[Stored, Stored, str | None] | Draft  # checkpoint, metadata, parent's id
 Key = tuple[Any, str, str]  # thread id, namespace, checkpoint id
 
-_EMPTY = ("empty", b"")
 _NOTHING: dict[Any, Any] = {}
 
-# Held only while a dict changes. One lock serves all savers, so that they can be copied and survive a fork.
-_lock = RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+class _Table:
+    """A table that a program may read, change or keep. From its first use, the saver holds no drafts."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = f"_{name}"
+
+    def __get__(self, saver: Any, owner: type) -> Any:
+        return self if saver is None else getattr(saver._stop_drafting(), self.name)
+
+    def __set__(self, saver: Any, table: Any) -> None:
+        setattr(saver._stop_drafting(), self.name, table)
 
 
 class _KeysByThread:
@@ -54,6 +70,10 @@ class _KeysByThread:
     def __init__(self) -> None:
         self.of: defaultdict[Any, list[tuple[Any, ...]]] = defaultdict(list)
         self.count = 0
+
+    def add(self, thread_id: Any, keys: Collection[tuple[Any, ...]]) -> None:
+        self.of[thread_id] += keys
+        self.count += len(keys)
 
     def delete(self, thread_id: Any, table: dict[Any, Any]) -> None:
         if self.count != len(table):  # the program has changed the table itself
@@ -68,21 +88,17 @@ class _KeysByThread:
 class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], AbstractAsyncContextManager[Any]):
     """Keeps serialized checkpoints in three dicts, laid out as LangGraph's are."""
 
-    # thread id -> namespace -> checkpoint id, in rising order
-    storage: defaultdict[Any, dict[str, dict[str, Entry]]]
-    # checkpoint -> (task id, index) -> (task id, channel, value, task path)
-    writes: defaultdict[Key, dict[tuple[str, int], tuple[str, str, Stored, str]]]
-    # (thread id, namespace, channel, version) -> value
-    blobs: dict[tuple[Any, str, str, Any], Stored]
+    storage = _Table()  # thread id -> namespace -> checkpoint id, in rising order -> Entry
+    writes = _Table()  # Key -> StoredWrites
+    blobs = _Table()  # (thread id, namespace, channel, version) -> value
 
     def __init__(self, *, serde: SerializerProtocol | None = None, factory: Any = defaultdict) -> None:
         super().__init__(serde=serde)
-        self.storage = factory(lambda: defaultdict(dict))
-        self.writes = factory(dict)
-        self.blobs = factory()
+        self._storage, self._writes, self._blobs = factory(partial(defaultdict, dict)), factory(dict), factory()
+        self._drafts = Drafts(are_allowed=factory is defaultdict)
         self._blob_keys, self._write_keys = _KeysByThread(), _KeysByThread()
         self.stack = ExitStack()
-        for table in (self.storage, self.writes, self.blobs):
+        for table in (self._storage, self._writes, self._blobs):
             if isinstance(table, AbstractContextManager):
                 self.stack.enter_context(table)
 
@@ -104,42 +120,64 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         self, config: Config, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions
     ) -> Any:
         conf, dumps = config["configurable"], self.serde.dumps_typed
-        thread_id, namespace, checkpoint_id = conf["thread_id"], conf["checkpoint_ns"], checkpoint["id"]
+        key = conf["thread_id"], conf["checkpoint_ns"], checkpoint["id"]
         outline: dict[str, Any] = {**checkpoint}
         values = outline.pop("channel_values")
-        blobs = {}
-        for channel, version in new_versions.items():
-            blobs[thread_id, namespace, channel, version] = dumps(values[channel]) if channel in values else _EMPTY
+        encoded = {channel: dumps(values[channel]) if channel in values else EMPTY for channel in new_versions}
         entry = dumps(outline), dumps(get_checkpoint_metadata(config, metadata)), conf.get("checkpoint_id")
-        with _lock:
-            self.blobs.update(blobs)
-            keys = self._blob_keys
-            keys.of[thread_id] += blobs
-            keys.count += len(blobs)
-            entries = self.storage[thread_id][namespace]
-            latest = next(reversed(entries), checkpoint_id)
-            entries[checkpoint_id] = entry
-            if checkpoint_id < latest:
-                self.storage[thread_id][namespace] = dict(sorted(entries.items()))
-        return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
+        with lock:
+            self._settle(key[0])
+            self._add_blobs(key, encoded, new_versions)
+            insert(self._storage[key[0]], key[1], key[2], entry)
+        return config_of(*key)
 
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        conf, dumps = config["configurable"], self.serde.dumps_typed
+        dumps = self.serde.dumps_typed
+        self._put_encoded_writes(config, task_id, task_path, [(channel, dumps(value)) for channel, value in writes])
+
+    def _put_encoded_writes(self, config: Config, task_id: str, task_path: str, writes: Any) -> None:
+        conf = config["configurable"]
         key = conf["thread_id"], conf.get("checkpoint_ns", ""), conf["checkpoint_id"]
-        new = {}
-        for index, (channel, value) in enumerate(writes):
-            place = WRITES_IDX_MAP[channel] if channel in WRITES_IDX_MAP else index
-            new[task_id, place] = task_id, channel, dumps(value), task_path
-        if not new:
-            return
-        with _lock:
-            saved = self.writes.setdefault(key, new)
-            if saved is new:
-                keys = self._write_keys
-                keys.of[key[0]].append(key)
-                keys.count += 1
-            else:
-                saved.update({place: write for place, write in new.items() if place[1] < 0 or place not in saved})
+        with lock:
+            self._settle(key[0])
+            if writes and key not in self._writes:
+                self._write_keys.add(key[0], [key])
+            if writes:
+                add_writes(self._writes.setdefault(key, {}), task_id, task_path, writes)
+
+    def _add_blobs(self, key: Key, values: dict[str, Stored], versions: ChannelVersions) -> None:
+        blobs = {(key[0], key[1], channel, versions[channel]): value for channel, value in values.items()}
+        self._blob_keys.add(key[0], [place for place in blobs if place not in self._blobs])
+        self._blobs.update(blobs)
+
+    def saves_for_run(self, config: Config, may_lag: bool) -> Drafter | None:
+        """What the engine saves a run through, from the checkpoint that `config` names."""
+        return Drafter(self, config) if type(self.serde) is JsonPlusSerializer else None
+
+    def _drafted(self, thread_id: Any) -> Any:
+        """The thread's namespaces if it is new or all drafts, or else None."""
+        with lock:
+            if self._drafts.are_allowed and thread_id not in self._storage:
+                self._drafts.threads[thread_id] = self._storage[thread_id]
+            return self._drafts.threads.get(thread_id)
+
+    def _stop_drafting(self) -> Self:
+        with lock:
+            self._drafts.are_allowed = False
+            for thread_id in [*self._drafts.threads]:
+                self._settle(thread_id)
+        return self
+
+    def _settle(self, thread_id: Any) -> None:
+        """Turn a thread's drafts into the records that `put` and `put_writes` would have made."""
+        dumps = self.serde.dumps_typed
+        for namespace, entries in self._drafts.threads.pop(thread_id, _NOTHING).items():
+            for checkpoint_id, draft in entries.items():
+                key = thread_id, namespace, checkpoint_id
+                self._add_blobs(key, draft.values, draft.outline["channel_versions"])
+                for task in draft.tasks:
+                    self._put_encoded_writes(config_of(*key), *task)
+                entries[checkpoint_id] = dumps(draft.outline), dumps(draft.metadata), draft.parent_id
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
         key, entry = self._find(config)
@@ -158,14 +196,17 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
             yield self._load(key, entry, config_of(*key))
 
     def delete_thread(self, thread_id: str) -> None:
-        with _lock:
-            self.storage.pop(thread_id, None)
-            self._blob_keys.delete(thread_id, self.blobs)
-            self._write_keys.delete(thread_id, self.writes)
+        with lock:
+            self._storage.pop(thread_id, None)
+            self._drafts.threads.pop(thread_id, None)
+            self._blob_keys.delete(thread_id, self._blobs)
+            self._write_keys.delete(thread_id, self._writes)
 
     def get_delta_channel_history(
         self, *, config: Config, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
+        with lock:
+            self._settle(config["configurable"]["thread_id"])
         walk = DeltaWalk(channels)
         key, entry = self._find(config)
         while entry and walk.goes_on_to(entry[2]):
@@ -174,27 +215,28 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
                 if entry:
                     versions = checked(self.serde.loads_typed(entry[0]), key[2])["channel_versions"]
                     wanted = {channel: versions[channel] for channel in walk.wanted if channel in versions}
-                    walk.add(self._load_blobs(key[0], key[1], wanted), self._load_writes(key, walk.wanted))
+                    writes = self._load_writes(self._writes.get(key, _NOTHING), walk.wanted)
+                    walk.add(self._load_blobs(key[0], key[1], wanted), writes)
             except Exception as error:
                 raise naming(record_name(*key), error)  # noqa: B904
         return walk.result()
 
-    def _find(self, config: Config) -> tuple[Key, Entry | None]:
+    def _find(self, config: Config) -> tuple[Key, Any]:
         conf = config["configurable"]
         thread_id, namespace = conf["thread_id"], conf.get("checkpoint_ns", "")
-        with _lock:
-            entries = self.storage.get(thread_id, _NOTHING).get(namespace, _NOTHING)
+        with lock:
+            entries = self._storage.get(thread_id, _NOTHING).get(namespace, _NOTHING)
             checkpoint_id = conf.get("checkpoint_id") or next(reversed(entries), "")
             return (thread_id, namespace, checkpoint_id), entries.get(checkpoint_id)
 
     def _newest_first(self, config: Config | None, before: Any, limit: int | None) -> Iterator[tuple[Key, Entry]]:
         conf = config["configurable"] if config else _NOTHING
         only_namespace, only_id = conf.get("checkpoint_ns"), conf.get("checkpoint_id")
-        for thread_id in [conf["thread_id"]] if config else [*self.storage]:
-            namespaces = self.storage.get(thread_id, _NOTHING)
+        for thread_id in [conf["thread_id"]] if config else [*self._storage]:
+            namespaces = self._storage.get(thread_id, _NOTHING)
             for namespace in [*namespaces] if only_namespace is None else [only_namespace]:
                 entries = namespaces.get(namespace, _NOTHING)
-                with _lock:  # ids are copied, since the caller may save while it iterates
+                with lock:  # ids are copied, since the caller may save while it iterates
                     if only_id or before:
                         ids = [only_id] if only_id else [*entries]
                         ids = ids[: bisect_left(ids, before) if before else None][::-1]
@@ -204,34 +246,39 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
 
     def _has_metadata(self, key: Key, entry: Entry, wanted: dict[str, Any]) -> bool:
         try:
-            metadata = self.serde.loads_typed(entry[1])
+            metadata = entry.metadata if isinstance(entry, Draft) else self.serde.loads_typed(entry[1])
             return all(value == metadata.get(name) for name, value in wanted.items())
         except Exception as error:
             raise naming(record_name(*key), error)  # noqa: B904
 
     def _load(self, key: Key, entry: Entry, config: Config) -> CheckpointTuple:
         thread_id, namespace, checkpoint_id = key
+        loads = self.serde.loads_typed
         try:
-            checkpoint = checked(self.serde.loads_typed(entry[0]), checkpoint_id)
-            checkpoint["channel_values"] = self._load_blobs(thread_id, namespace, checkpoint["channel_versions"])
-            metadata, writes = self.serde.loads_typed(entry[1]), self._load_writes(key)
+            if isinstance(entry, Draft):
+                (checkpoint, metadata), parent_id, writes = entry.copies(), entry.parent_id, entry.writes()
+                values = {channel: loads(value) for channel, value in entry.values.items() if value[0] != "empty"}
+            else:
+                checkpoint, metadata, parent_id = checked(loads(entry[0]), checkpoint_id), loads(entry[1]), entry[2]
+                values = self._load_blobs(thread_id, namespace, checkpoint["channel_versions"])
+                writes = self._writes.get(key, _NOTHING)
+            checkpoint["channel_values"] = values
+            pending = self._load_writes(writes) if writes else []
         except Exception as error:
             raise naming(record_name(*key), error)  # noqa: B904
-        return CheckpointTuple(config, checkpoint, metadata, config_of(thread_id, namespace, entry[2]), writes)
+        return CheckpointTuple(config, checkpoint, metadata, config_of(thread_id, namespace, parent_id), pending)
 
     def _load_blobs(self, thread_id: Any, checkpoint_ns: str, versions: ChannelVersions) -> dict[str, Any]:
         values = {}
         for channel, version in versions.items():
-            blob = self.blobs.get((thread_id, checkpoint_ns, channel, version), _EMPTY)
+            blob = self._blobs.get((thread_id, checkpoint_ns, channel, version), EMPTY)
             if blob[0] != "empty":
                 values[channel] = self.serde.loads_typed(blob)
         return values
 
-    def _load_writes(self, key: Key, channels: set[str] | None = None) -> builtins.list[PendingWrite]:
-        if key not in self.writes:
-            return []
-        with _lock:
-            ordered = sorted([(write[3], place, write) for place, write in self.writes.get(key, _NOTHING).items()])
+    def _load_writes(self, saved: StoredWrites, channels: set[str] | None = None) -> builtins.list[PendingWrite]:
+        with lock:
+            ordered = sorted([(write[3], place, write) for place, write in saved.items()])
         return [
             (task_id, channel, self.serde.loads_typed(value))
             for _, _, (task_id, channel, value, _) in ordered

@@ -9,6 +9,7 @@ from typing import Any, Self
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
 from graphgen_runtime.checkpoint.records import Config, Filter, Writes, next_text_version
 from graphgen_runtime.checkpoint.sqlite import tables
+from graphgen_runtime.checkpoint.sqlite.batch import Batch
 
 _NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqliteSaver from checkpoint.sqlite.aio."
 
@@ -24,6 +25,7 @@ class SqliteSaver(BaseCheckpointSaver[str]):
         self.conn = conn
         self.lock = allocate_lock()
         self.is_setup = False
+        self._batches: dict[Batch, None] = {}  # those that hold saves, oldest first
 
     @classmethod
     @contextmanager
@@ -38,11 +40,22 @@ class SqliteSaver(BaseCheckpointSaver[str]):
             self._has_task_path = tables.create(self.conn)
             self.is_setup = True
 
+    def _prepare(self) -> None:
+        """Each use of the connection starts here, with the lock, and so sees all that runs have saved."""
+        if not self.is_setup:
+            self.setup()
+        while self._batches:
+            next(iter(self._batches)).commit_for_another_thread()
+
+    def saves_for_run(self, config: Config, may_lag: bool) -> Batch:
+        """What the engine saves a run through. With `may_lag`, a save need not be committed when it returns."""
+        return Batch(self, may_lag)
+
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
         """A cursor for one's own SQL on the tables, under the saver's lock."""
         with self.lock, closing(self.conn.cursor()) as cursor:
-            self.setup()
+            self._prepare()
             if transaction:
                 with self.conn:
                     yield cursor
@@ -53,13 +66,12 @@ class SqliteSaver(BaseCheckpointSaver[str]):
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
         with self.lock:
-            self.setup()
+            self._prepare()
             return tables.load(self.conn, self.serde, self._has_task_path, config)
 
     def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        statements, saved = tables.to_put(self.serde, config, checkpoint, metadata)
-        self._commit(statements)
-        return saved
+        self._commit(tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata)))
+        return tables.saved_as(config, checkpoint)
 
     # The engine calls this on the run's own thread. A subclass's `put` does not inherit the mark.
     put.runs_inline = True  # type: ignore[attr-defined]
@@ -74,15 +86,14 @@ class SqliteSaver(BaseCheckpointSaver[str]):
 
     def _commit(self, statements: list[tables.Statement]) -> None:
         with self.lock:
-            if not self.is_setup:
-                self.setup()
+            self._prepare()
             tables.commit(self.conn, statements)
 
     def list(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
     ) -> Iterator[CheckpointTuple]:
         with self.lock:
-            self.setup()
+            self._prepare()
             matches = tables.search(self.conn, config, filter, before, limit)
         for match in matches:
             with self.lock:

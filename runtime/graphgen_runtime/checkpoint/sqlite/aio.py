@@ -67,9 +67,9 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
                 yield saved
 
     async def aput(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        statements, saved = tables.to_put(self.serde, config, checkpoint, metadata)
+        statements = tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata))
         await self._run(tables.commit, statements)
-        return saved
+        return tables.saved_as(config, checkpoint)
 
     async def aput_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
         await self._run(tables.commit, tables.to_put_writes(self.serde, config, writes, task_id, task_path))

@@ -92,21 +92,18 @@ def commit(conn: Connection, statements: list[Statement]) -> None:
                 conn.execute("ROLLBACK")
 
 
-def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata: Any) -> tuple[list[Statement], Any]:
-    """What saves a checkpoint, and the config that will name it."""
-    conf = config["configurable"]
-    thread_id, namespace, checkpoint_id = conf["thread_id"], conf["checkpoint_ns"], checkpoint["id"]
-    tag, data = serde.dumps_typed(checkpoint)
-    described = _dump_metadata(get_checkpoint_metadata(config, metadata))
-    row = str(thread_id), namespace, checkpoint_id, conf.get("checkpoint_id"), tag, data, described
-    return [(_PUT, row)], config_of(thread_id, namespace, checkpoint_id)
+def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata: bytes) -> list[Statement]:
+    conf, (tag, data) = config["configurable"], serde.dumps_typed(checkpoint)
+    key = str(conf["thread_id"]), conf["checkpoint_ns"], checkpoint["id"]
+    return [(_PUT, (*key, conf.get("checkpoint_id"), tag, data, metadata))]
 
 
-def _dump_metadata(metadata: Any) -> bytes:
-    step = metadata.get("step")
-    if type(step) is int and metadata == {"source": "loop", "step": step, "parents": {}}:
-        return b'{"source": "loop", "step": %d, "parents": {}}' % step  # most steps, and `json` is slow to start
-    return _to_json(metadata).encode("utf-8", "ignore")
+def dump_metadata(config: Config, metadata: Any) -> bytes:
+    return _to_json(get_checkpoint_metadata(config, metadata)).encode("utf-8", "ignore")
+
+
+def saved_as(config: Config, checkpoint: Any) -> Any:
+    return config_of(config["configurable"]["thread_id"], config["configurable"]["checkpoint_ns"], checkpoint["id"])
 
 
 def to_put_writes(serde: SerializerProtocol, config: Config, writes: Writes, task: str, path: str) -> list[Statement]:

@@ -1,0 +1,221 @@
+"""A run saves to our own savers by quicker ways than `put`. What is stored must be the same."""
+
+import asyncio
+import copy
+import functools
+import operator
+import pickle
+import re
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Annotated, TypedDict
+from unittest import mock
+
+import pytest
+
+from graphgen import START, StateGraph
+from graphgen_runtime.checkpoint.memory import InMemorySaver
+from graphgen_runtime.checkpoint.sqlite import SqliteSaver, batch
+from graphgen_runtime.types import Command, Send, interrupt
+from tests.storage.samples import Mood
+
+THREAD = {"configurable": {"thread_id": "t"}}
+
+
+class State(TypedDict):
+    log: Annotated[list, operator.add]
+    kept: dict
+
+
+def loop(steps, on_step=lambda count: None):
+    def step(state):
+        on_step(len(state["log"]))
+        return {"log": [len(state["log"])]}
+
+    builder = StateGraph(State).add_node(step).add_edge(START, "step")
+    return builder.add_conditional_edges("step", lambda state: [] if len(state["log"]) % steps == 0 else "step")
+
+
+def send_at_the_end(state):
+    return [Send("sent", 1)] if len(state["log"]) == 12 else []
+
+
+def busy_graph(saver, midway):
+    inner = StateGraph(State).add_node("ask", lambda state: {"log": [interrupt(1), interrupt((2,))]})
+    builder = loop(12, lambda count: count == 10 and midway(saver))
+    builder.add_node("inner", inner.add_edge(START, "ask").compile()).add_node("sent", lambda n: {"log": [(n,)]})
+    builder.add_conditional_edges("step", send_at_the_end)
+    return builder.add_edge("sent", "inner").compile(checkpointer=saver)
+
+
+def without_ids(value):
+    """The text of `value`, with each id numbered by its first appearance, and no times or version suffixes."""
+    numbers = {}
+    text = re.sub(r"\.0\.\d+|\d{4}-\d\d-\d\dT[\d:.+]+", "", repr(value))
+    return re.sub(r"[0-9a-f-]{36}|'(?!0{9})[0-9a-f]{32}", lambda id: str(numbers.setdefault(id[0], len(numbers))), text)
+
+
+def history(saver, durability, midway=lambda saver: None):
+    graph, seen = busy_graph(saver, midway), []
+    config = {
+        "configurable": {"thread_id": "t", "mood": Mood.CALM},
+        "metadata": {"step": 'a\0"', "user": ', "parents"'},
+    }
+    for given in ({"log": [], "kept": {"a": (1,)}}, Command(resume="a"), Command(resume="b")):
+        graph.invoke(given, config, durability=durability)
+        seen.append(list(saver.list(THREAD)))
+    graph.invoke(None, list(graph.get_state_history(THREAD))[-1].config, durability=durability)
+    seen.append(list(saver.list(THREAD, filter={"source": "loop"})))
+    graph.update_state(THREAD, {"kept": {}})
+    return without_ids([*seen, list(saver.list(THREAD))])
+
+
+def through_put(cls):
+    class Plain(cls):
+        def put(self, *arguments):
+            return super().put(*arguments)
+
+    return Plain
+
+
+MIDWAY = {
+    "nothing": lambda saver: None,
+    "a table is read": lambda saver: saver.blobs,
+    "a write from outside": lambda saver: saver.put_writes(saver.get_tuple(THREAD).config, [], "other"),
+}
+
+
+@pytest.mark.parametrize(("durability", "midway"), [("exit", "nothing"), *(("sync", name) for name in MIDWAY)])
+def test_drafts_read_as_the_records_that_put_makes(durability, midway):
+    assert history(InMemorySaver(), durability, MIDWAY[midway]) == history(through_put(InMemorySaver)(), durability)
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+def test_batches_store_the_rows_that_put_makes(durability):
+    with (
+        SqliteSaver.from_conn_string(":memory:") as ours,
+        through_put(SqliteSaver).from_conn_string(":memory:") as plain,
+    ):
+        assert history(ours, durability) == history(plain, durability)
+
+
+def test_the_tables_are_whole_when_a_program_looks_and_stay_live():
+    saver = InMemorySaver()
+    graph = loop(3).compile(checkpointer=saver)
+    graph.invoke({"log": [], "kept": {}}, THREAD)
+    before, tables = list(saver.list(THREAD)), (saver.storage, saver.writes, saver.blobs)
+    restored = InMemorySaver()
+    restored.storage, restored.writes, restored.blobs = pickle.loads(pickle.dumps(tables))
+    assert list(restored.list(THREAD)) == list(saver.list(THREAD)) == before
+    graph.invoke({"log": []}, {"configurable": {"thread_id": "later"}})
+    assert {type(entry[0][1]) for entry in tables[0]["later"][""].values()} == {bytes}
+    saver.delete_thread("t"), saver.delete_thread("later")
+    assert tables == ({}, {}, {})
+
+
+def test_nothing_that_a_caller_holds_can_change_a_draft():
+    saver, kept = InMemorySaver(), {"items": [1]}
+    graph = loop(3).compile(checkpointer=saver)
+    shown = list(graph.stream({"log": [], "kept": kept}, THREAD, stream_mode="checkpoints"))
+    twin = copy.deepcopy(saver)
+    kept["items"].clear(), shown[-1]["metadata"]["parents"].update(a=1), shown[-1]["metadata"].clear()
+    for _, checkpoint, metadata, _, writes in saver.list(THREAD):
+        parts = [*checkpoint["versions_seen"].values(), *checkpoint.values(), metadata["parents"], metadata, writes]
+        for part in parts:
+            getattr(part, "clear", list)()
+    assert list(saver.list(THREAD)) == list(twin.list(THREAD))
+
+
+def test_runs_on_many_threads_lose_nothing_when_the_drafts_are_moved_under_them():
+    saver = InMemorySaver()
+    graph = loop(50, lambda count: time.sleep(0)).compile(checkpointer=saver)
+    configs = [{"configurable": {"thread_id": str(number)}} for number in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        runs = [pool.submit(graph.invoke, {"log": [], "kept": {"a": 1}}, config) for config in configs]
+        assert saver.storage is not None
+    for run, config in zip(runs, configs, strict=True):
+        assert graph.get_state(config).values == run.result()
+        assert [len(saved.pending_writes) for saved in saver.list(config)] == [0, 1, *[2] * 49, 3]
+
+
+@pytest.mark.parametrize("spy", ["mock", "wraps"])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_replaced_put_is_called(spy, is_async):
+    saver = InMemorySaver()
+    calls = mock.Mock(wraps=saver.put)
+    saver.put = calls if spy == "mock" else functools.wraps(saver.put)(lambda *arguments: calls(*arguments))
+    graph = loop(3).compile(checkpointer=saver)
+    asyncio.run(graph.ainvoke({"log": []}, THREAD)) if is_async else graph.invoke({"log": []}, THREAD)
+    assert calls.call_count == 5
+
+
+def committed_steps(path):
+    with closing(sqlite3.connect(path)) as other:
+        return other.execute("SELECT count(*) - 2 FROM checkpoints").fetchone()[0]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return str(tmp_path / "threads.db")
+
+
+@pytest.fixture
+def saver(path):
+    with SqliteSaver.from_conn_string(path) as saver:
+        saver.conn.execute("PRAGMA synchronous = OFF")
+        yield saver
+
+
+@pytest.mark.parametrize(("durability", "longest_lag"), [("sync", 0), ("async", batch.MOST_HELD // 2 - 1)])
+def test_the_file_lags_only_where_the_durability_allows(saver, path, monkeypatch, durability, longest_lag):
+    monkeypatch.setattr(batch, "LONGEST_HOLD_SECONDS", 60)
+    lags = []
+    graph = loop(100, lambda count: lags.append(count - committed_steps(path))).compile(checkpointer=saver)
+    graph.invoke({"log": []}, THREAD, durability=durability)
+    assert longest_lag <= max(lags) <= longest_lag + (durability == "async")
+    assert lags[:7] == [0] * 7
+    assert committed_steps(path) == 100
+
+
+def test_held_saves_are_committed_while_a_slow_node_runs(saver, path):
+    def wait_for_the_file(count):
+        deadline = time.monotonic() + 30
+        while count in (20, 25) and committed_steps(path) < count:
+            assert time.monotonic() < deadline
+            time.sleep(0.002)
+
+    assert len(loop(30, wait_for_the_file).compile(checkpointer=saver).invoke({"log": []}, THREAD)["log"]) == 30
+
+
+def test_the_saver_itself_always_shows_held_saves(saver, path, monkeypatch):
+    monkeypatch.setattr(batch, "LONGEST_HOLD_SECONDS", 60)
+    graph = loop(40).compile(checkpointer=saver)
+    for values in graph.stream({"log": []}, THREAD, stream_mode="values"):
+        assert graph.get_state(THREAD).values == values
+        if len(values["log"]) == 30:
+            break
+    assert committed_steps(path) == 30
+
+
+def test_held_saves_are_kept_when_a_node_fails(saver, path):
+    with pytest.raises(ZeroDivisionError):
+        loop(40, lambda count: 1 / (count - 30)).compile(checkpointer=saver).invoke({"log": []}, THREAD)
+    assert committed_steps(path) == 30
+
+
+@pytest.mark.parametrize("lack", ["a connection for all threads", "threads"])
+def test_without_a_timer_each_save_is_committed_at_once(path, monkeypatch, lack):
+    def on_step(count):
+        for timer in threading.enumerate():
+            if isinstance(timer, threading.Timer) and timer.interval == batch.LONGEST_HOLD_SECONDS:
+                timer.join()
+        assert count < 15 or committed_steps(path) == count
+
+    if lack == "threads":
+        monkeypatch.setattr(threading.Timer, "start", mock.Mock(side_effect=RuntimeError))
+    with closing(sqlite3.connect(path)) as conn:
+        loop(20, on_step).compile(checkpointer=SqliteSaver(conn)).invoke({"log": []}, THREAD)
+    assert committed_steps(path) == 20
