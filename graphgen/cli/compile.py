@@ -66,7 +66,7 @@ def _what_was_written(build: Build) -> Iterator[str]:
     else:
         yield f"Wrote {_count(len(build.files), 'file')} to {shown(build.output)}: {_some(list(build.files))}"
         modules = list(dict.fromkeys(target.module for target in build.project.targets))
-        yield f"Import or run it from that folder, as {_some(modules)}"
+        yield f"From that folder, import or run {_some(modules)}"
     if build.removed:
         yield f"Removed {_count(len(build.removed), 'stale file')}: {_some(list(build.removed))}"
     for stayed in build.stayed:

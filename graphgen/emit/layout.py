@@ -10,10 +10,10 @@ import ast
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from graphgen.diagnostics import Diagnostic, refusal, shown
-from graphgen.emit.selection import Selection
+from graphgen.emit.selection import Selection, holds_threads
 from graphgen.emit.sources import Sources
 from graphgen.project import Project
 from graphgen.trace import Trace
@@ -25,6 +25,7 @@ _PATH_MAKERS = frozenset(("Path", "join", "joinpath", "listdir", "glob"))
 @dataclass(frozen=True)
 class Layout:
     files: dict[str, Path]  # by their place in the output, written with /
+    empty_folders: tuple[str, ...] = ()  # that the program writes to, and does not make
     roots: tuple[str, ...] = ()  # import roots below the top of the output
     forwarded: tuple[str, ...] = ()  # the top-level modules that live in those
     home: str = ""  # the folder for the wiring, with its /
@@ -40,24 +41,35 @@ def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
     is_astray = len(roots) > 1 or any(not file.is_relative_to(roots[0]) for file in anchored)
     keeps_folders = is_astray and any("__file__" in module.index.identifiers for module in sources.modules.values())
 
-    if keeps_folders:
-        top = Path(os.path.commonpath([*roots, *(_base_of(file, project, []) for file in anchored)]))
-        places = [(file, top) for file in (*anchored, *(file for file, _ in sources.rooted))]
-    else:
-        places = [*sources.rooted, *((file, _base_of(file, project, roots)) for file in anchored)]
+    top = Path(os.path.commonpath([*roots, *(_base_of(file, project, []) for file in anchored)]))
+    bases = [(file, top if keeps_folders else root) for file, root in sources.rooted]
+    bases += [(file, top if keeps_folders else _base_of(file, project, roots)) for file in anchored]
     files: dict[str, Path] = {}
-    for file, base in (*places, *((file, project.working_folder) for file in relative)):
+    for file, base in (*bases, *((file, project.working_folder) for file in relative)):
         place = file.relative_to(base).as_posix()
         if files.setdefault(place, file) != file:
             raise refusal(f"this file and {shown(files[place])} would both be {place}", file, "Rename one of them.")
+    needed = _folders_written_to(project, trace, [top] if keeps_folders else roots)
+    empty = tuple(sorted(needed - {str(folder) for place in files for folder in PurePosixPath(place).parents} - {"."}))
     if not keeps_folders:
-        return Layout(files)
+        return Layout(files, empty)
 
     nested = {root: root.relative_to(top).as_posix() for root in roots if root != top}
     tops = {Path(file.relative_to(root).parts[0]).stem for file, root in sources.rooted if root in nested}
     forwarded = sorted(name for name in tops if name.isidentifier() and f"{name}.py" not in files)
     home = f"{nested[roots[0]]}/" if roots[0] in nested else ""
-    return Layout(files, tuple(nested.values()), tuple(forwarded), home)
+    return Layout(files, empty, tuple(nested.values()), tuple(forwarded), home)
+
+
+def _folders_written_to(project: Project, trace: Trace, roots: list[Path]) -> set[str]:
+    """By their place in the output. A log or a database of threads is not copied, but opening it needs its folder."""
+    databases = {file: is_relative for file, is_relative in trace.files_read.items() if holds_threads(file)}
+    found = set()
+    for file, is_relative in {**databases, **trace.files_written}.items():
+        if file.parent not in trace.folders_made:
+            base = _base_of(file, project, [project.working_folder] if is_relative else roots)
+            found.add(file.parent.relative_to(base).as_posix())
+    return found
 
 
 def _base_of(file: Path, project: Project, roots: list[Path]) -> Path:
@@ -67,7 +79,11 @@ def _base_of(file: Path, project: Project, roots: list[Path]) -> Path:
 
 def missing_data(project: Project, sources: Sources, layout: Layout, selection: Selection) -> Iterator[Diagnostic]:
     """Files and folders of the project that the code names, but that the trace did not see opened."""
-    seen = {*selection.left_out, *(path for file in layout.files.values() for path in (file, *file.parents))}
+    seen = {
+        *selection.left_out,
+        *selection.written,
+        *(path for file in layout.files.values() for path in (file, *file.parents)),
+    }
     for module in sources.modules.values():
         for node in module.index.nodes(ast.Constant):
             text, parent = node.value, module.index.parent[node]

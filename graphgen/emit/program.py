@@ -68,6 +68,7 @@ def emit_folder(program: Program, layout: Layout) -> Emitted:
     linker = _Linker(program, wiring, wiring_module)
     linked = {path: linker.link(module) for path, module in sources.modules.items()}
     files = {place: linked[file] if file in linked else _read(file) for place, file in layout.files.items()}
+    files |= {f"{folder}/.gitkeep": b"" for folder in layout.empty_folders}
     wiring_file = f"{layout.home}{wiring_module}.py"
     files[wiring_file] = f"{top_comment}\n{wiring.code}".encode()
     is_used_from_outside = any(name.endswith(".py") and not name.startswith(layout.home) for name in files)

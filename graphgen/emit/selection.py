@@ -38,7 +38,7 @@ class Selection:
             self.left_out[file] = "its name suggests a secret"
         elif file in self.written and file.suffix != ".py":
             self.left_out[file] = "the program wrote it while it was traced"
-        elif _holds_threads(file):
+        elif holds_threads(file):
             self.left_out[file] = "it is a database of saved threads"
         return file not in self.left_out and not file.name.endswith(_JOURNALS)
 
@@ -90,7 +90,7 @@ class Selection:
         return not holds_source and (folder == self.output or (folder / MANIFEST).is_file())
 
 
-def _holds_threads(file: Path) -> bool:
+def holds_threads(file: Path) -> bool:
     with file.open("rb") as data:
         if data.read(16) != b"SQLite format 3\0":
             return False

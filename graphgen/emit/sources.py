@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import os
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +12,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from graphgen import limits
-from graphgen.diagnostics import CompileError, Diagnostic, refusal
+from graphgen.diagnostics import CompileError, Diagnostic, refusal, shown
 from graphgen.emit.selection import Selection
 from graphgen.link.module import Module
 from graphgen.link.scopes import API_PACKAGES
@@ -18,6 +20,8 @@ from graphgen.project import Project
 from graphgen.project.model import absolute
 from graphgen.project.naming import module_name
 from graphgen.trace import Trace
+
+_MODULE_AND_NAME = re.compile(r"([A-Za-z_]\w*)(?:\.\w+)*:[A-Za-z_]\w*")
 
 
 @dataclass
@@ -47,6 +51,7 @@ def gather(project: Project, trace: Trace, selection: Selection, include: Iterab
     for file in selection.included(include):
         gatherer.add(file, None)
     gatherer.follow_imports()
+    _check_names(trace, gatherer.sources)
     return gatherer.sources
 
 
@@ -114,11 +119,30 @@ class _Gatherer:
                 self.sources.warnings.append(Diagnostic(why.message, why.site, "It is copied as it is.", "warning"))
                 continue
             self.sources.modules[file] = module
-            for top in sorted({each.top for each in module.imports} - looked_up):
+            for top in sorted({*(each.top for each in module.imports), *_named_in_text(module)} - looked_up):
                 looked_up.add(top)
                 for place in _own_places(top, self.project, self.roots):
                     for first in [place] if place.is_file() else list(self.selection.walk(place))[:1]:
                         self.add_module(first, place.parent)
+
+
+def _named_in_text(module: Module) -> set[str]:
+    """The top-level modules of strings such as the one in `uvicorn.run("server.api:app")`."""
+    texts = (node.value for node in module.index.nodes(ast.Constant) if isinstance(node.value, str))
+    return {found[1] for found in map(_MODULE_AND_NAME.fullmatch, texts) if found}
+
+
+def _check_names(trace: Trace, sources: Sources) -> None:
+    """An editable install can give a folder another name, which the output would lack."""
+    for module in sources.modules.values():
+        for each in module.imports:
+            if each.top in trace.modules and each.top not in sources.own_tops:
+                message = (
+                    f"{each.top} is {shown(trace.modules[each.top])}, which has that name only in this environment"
+                )
+                remedy = f"The output cannot import it by that name. Rename its file or folder to {each.top}."
+                sources.warnings.append(Diagnostic(message, module.site(each.line), remedy, "warning"))
+                return
 
 
 def _own_places(top: str, project: Project, roots: Iterable[Path]) -> list[Path]:

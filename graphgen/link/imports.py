@@ -19,7 +19,7 @@ _IMPORT_ERRORS = frozenset(("ImportError", "ModuleNotFoundError", "Exception", "
 
 @dataclass(frozen=True)
 class Import:
-    """One name of an import statement, or one literal call of `import_module`."""
+    """One name of an import statement, or one call of `import_module`."""
 
     module: str  # absolute
     name: str | None  # what `from` takes
@@ -72,9 +72,19 @@ def imports_of(index: ModuleIndex, package: str) -> Iterator[Import]:
         match call:
             case ast.Call(
                 func=ast.Name(id="import_module" | "__import__") | ast.Attribute(attr="import_module"),
-                args=[ast.Constant(value=str(module)), *_],
-            ) if all(part.isidentifier() for part in module.split(".")):
-                yield Import(module, None, call.lineno, *_guards(index, call), is_dynamic=True)
+                args=[argument, *_],
+            ) if all(part.isidentifier() for part in _certain_module(argument).split(".")):
+                yield Import(_certain_module(argument), None, call.lineno, *_guards(index, call), is_dynamic=True)
+
+
+def _certain_module(name: ast.expr) -> str:
+    """The module that a string names, or the package that a computed one starts with."""
+    match name:
+        case ast.Constant(value=str(module)):
+            return module
+        case ast.JoinedStr(values=[ast.Constant(value=str(head)), *_]) | ast.BinOp(left=ast.Constant(value=str(head))):
+            return head.rpartition(".")[0]
+    return ""
 
 
 def _absolute(node: ast.ImportFrom, package: str) -> str | None:

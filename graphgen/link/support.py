@@ -24,6 +24,12 @@ def support_warnings(module: Module, *, real_storage: bool) -> Iterator[Diagnost
                 message = f"langgraph.{path} is not supported: it imports, but using it raises an error"
                 yield Diagnostic(message, module.site(line), UNSUPPORTED[path], "warning")
 
+    for call in module.index.nodes(ast.Call):
+        match call.args:
+            case [ast.Constant(value="langgraph")] if "importlib.metadata.version" in module.index.origins(call.func):
+                message = "this raises PackageNotFoundError where LangGraph is not installed"
+                yield Diagnostic(message, module.site(call.lineno), "Read langgraph.version.__version__.", "warning")
+
     for each in module.imports:
         if each.top not in API_PACKAGES or each.is_for_typing or each.foreign_path:
             continue

@@ -97,8 +97,8 @@ def source_folders(folder: Path) -> list[Path]:
     """The folders under a project that hold its top-level packages: `src`, and any that pyproject.toml names."""
     named = ["src"]
     match _pyproject(folder).get("tool"):
-        case {"setuptools": {"package-dir": {"": str(where)}}}:
-            named.append(where)
+        case {"setuptools": {"package-dir": dict(places)}}:
+            named += [f"{where}/.." if package else where for package, where in places.items() if "." not in package]
         case {"setuptools": {"packages": {"find": {"where": list(wheres)}}}}:
             named += wheres
         case {"poetry": {"packages": list(packages)}}:

@@ -89,9 +89,10 @@ class _Child:
         if builder is not None and builder is value:
             self.recorder.validate(builder, ())
             self.recorder.keep(builder)
-        # An object that wraps a graph will do, as long as there is one.
+        # An object that wraps or holds a graph will do, as long as there is one.
         has_built = len(self.recorder.histories) > before and type(value).__module__ != "builtins"
-        if target.attribute and not targets.is_runnable(value) and not has_built:
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple | list) else [value]
+        if target.attribute and not any(map(targets.is_runnable, parts)) and not has_built:
             message = f"{target} gives a {type(value).__name__}, not a graph, a builder or a factory of one"
             raise refusal(message, target.file, "Name the graph, or leave the name out to compile all that is built.")
         return value
@@ -119,8 +120,9 @@ class _Child:
             makers=library_makers(libraries) if watcher.needs_alias else frozenset(),
             subclasses=frozenset(subclass_names()),
             scripts=scripts,
-            files_read={path: watcher.read[str(path)] for path in watcher.own(watcher.read) if path not in scripts},
-            files_written=frozenset(watcher.own(watcher.written)),
+            files_read={path: is_relative for path, is_relative in watcher.files_read().items() if path not in scripts},
+            files_written={path: watcher.written[str(path)] for path in watcher.own(watcher.written)},
+            folders_made=frozenset(map(Path, watcher.made)),
             env_files=frozenset(watcher.own(watcher.env_files)),
             needs_alias=watcher.needs_alias,
             real_storage=aliases.FINDER.real_storage,

@@ -71,7 +71,7 @@ def _run(request: Request) -> Trace | Refused:
 
 def _run_child(request: Request, request_file: Path) -> tuple[int | None, str]:
     """The child's exit status, or None if it had to be stopped, and the end of what it printed."""
-    env = {**request.project.env, **os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
+    env = {**request.project.env, **os.environ, "PYTHONUNBUFFERED": "1"}
     if paths := env.get("PYTHONPATH"):  # the child may have another working folder
         env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     child = subprocess.Popen(

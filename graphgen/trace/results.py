@@ -61,7 +61,8 @@ class Trace:
     subclasses: frozenset[str]  # the names of the classes that derive from `StateGraph`
     scripts: tuple[Path, ...]  # those of --exercise
     files_read: Mapping[Path, bool]  # first-party files; true if one was opened only by a relative path
-    files_written: frozenset[Path]
+    files_written: Mapping[Path, bool]
+    folders_made: frozenset[Path]  # or that the program would make if they were missing
     env_files: frozenset[Path]  # read by python-dotenv
     needs_alias: bool  # something other than a first-party import statement asked for `langgraph`
     real_storage: bool  # a saver, store or cache of another distribution was imported

@@ -6,12 +6,16 @@ import builtins
 import os
 import sys
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import FrameType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from graphgen.project import Project
 from graphgen.project.model import absolute
+
+_EVENTS = frozenset(("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir"))
 
 
 class Watcher:
@@ -21,8 +25,11 @@ class Watcher:
         self.is_on = True
         self.needs_alias = False
         self.imports: set[tuple[str, str]] = set()
-        self.read: dict[str, bool] = {}  # true while it has been opened by relative paths only
-        self.written: set[str] = set()
+        # Each is true for a path while the program has named it by relative paths only.
+        self.read: dict[str, bool] = {}
+        self.written: dict[str, bool] = {}
+        self.listed: dict[str, bool] = {}
+        self.made: set[str] = set()
         self.env_files: set[str] = set()
 
     def install(self) -> None:
@@ -41,6 +48,21 @@ class Watcher:
             return plain_import(name, globals, locals, fromlist, level)
 
         builtins.__import__ = watched_import
+        write_bytecode = SourceFileLoader.set_data
+
+        def write_only_for_libraries(loader: SourceFileLoader, *args: Any, **keywords: Any) -> None:
+            if not self.own_file(loader.path):
+                write_bytecode(loader, *args, **keywords)
+
+        SourceFileLoader.set_data = write_only_for_libraries  # type: ignore[method-assign, assignment]
+
+    def files_read(self) -> dict[Path, bool]:
+        """With those of a folder that was listed, unless it is one that holds the whole program."""
+        whole = {self.project.folder, self.project.working_folder, *self.project.roots}
+        folders = {Path(name): each for name, each in self.listed.items() if os.path.isdir(name)}
+        listed = {str(file): folders[each] for each in folders.keys() - whole for file in each.iterdir()}
+        paths = listed | self.read
+        return {path: paths[str(path)] for path in self.own(paths)}
 
     def own(self, paths: Any) -> list[Path]:
         return [Path(path) for path in list(paths) if os.path.isfile(path) and self.project.owns(path)]
@@ -60,18 +82,37 @@ class Watcher:
         return own, frozenset(others)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event not in ("open", "sqlite3.connect") or not self.is_on or isinstance(args[0], int):
+        if event not in _EVENTS or not self.is_on or not isinstance(args[0], str | bytes | os.PathLike):
             return
         given = os.fsdecode(args[0])
-        if event != "open" and given.startswith("file:"):
+        if event == "sqlite3.connect" and given.startswith("file:"):
             given = unquote(urlsplit(given).path)
         path = os.path.abspath(given)
-        if sys._getframe(1).f_globals.get("__name__") == "dotenv.main":
+        caller = sys._getframe(1)
+        if event == "os.mkdir":
+            self.made.add(path)
+        elif event in ("os.listdir", "os.scandir"):
+            if self._is_the_program(caller):
+                _note(self.listed, path, given)
+        elif caller.f_globals.get("__name__") == "dotenv.main":
             self.env_files.add(path)
         elif _writes(path, args[2]) if event == "open" else not (os.path.exists(path) and os.path.getsize(path)):
-            self.written.add(path)
+            _note(self.written, path, given)
         else:
-            self.read[path] = self.read.get(path, True) and not os.path.isabs(given)
+            _note(self.read, path, given)
+
+    def _is_the_program(self, frame: FrameType | None) -> bool:
+        """Whether the program made a call, itself or through the standard library. An import lists folders too."""
+        while frame and not self.own_file(frame.f_code.co_filename):
+            top = str(frame.f_globals.get("__name__")).partition(".")[0]
+            if top not in sys.stdlib_module_names or "importlib" in top:
+                return False
+            frame = frame.f_back
+        return frame is not None
+
+
+def _note(paths: dict[str, bool], path: str, given: str) -> None:
+    paths[path] = paths.get(path, True) and not os.path.isabs(given)
 
 
 def _writes(path: str, flags: int) -> bool:

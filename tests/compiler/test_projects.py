@@ -103,12 +103,33 @@ def test_a_script_that_extends_sys_path_finds_the_output_and_not_the_source(tmp_
     assert space.run("import run") == "graphgen_runtime"
 
 
-def test_what_the_program_wrote_is_not_copied(tmp_path):
-    source = "import sqlite3\nopen('pkg/run.log', 'a')\nsqlite3.connect('threads.db')\n" + SMALL
-    space = Workspace(tmp_path, {"pkg/__init__.py": source})
+def test_what_the_program_wrote_is_not_copied_but_its_folder_is_there(tmp_path):
+    source = "import sqlite3\nopen('pkg/run.log', 'a')\nsqlite3.connect('state/threads.db')\n" + SMALL
+    space = Workspace(tmp_path, {"pkg/__init__.py": source, "state/.keep": ""})
     first = space.compile("pkg:graph")
-    assert sorted(first.files) == ["graphgen-manifest.json", "pkg/__init__.py", "pkg_wiring.py"]
+    assert sorted(first.files) == ["graphgen-manifest.json", "pkg/__init__.py", "pkg_wiring.py", "state/.gitkeep"]
     assert not space.compile("pkg:graph", check=True).diff
+    assert space.log_of("pkg") == "a" and not list(space.source.rglob("__pycache__"))
+
+
+def test_listed_folders_and_modules_named_in_strings_are_copied(tmp_path):
+    source = """
+        import importlib, pathlib
+        SKILLS = [file.name for file in pathlib.Path("skills").glob("*.md")]
+        SERVER = "api:app"
+
+        def plugin(name):
+            return importlib.import_module(f"plugins.{name}")
+
+        def make():
+            from flow import graph
+            return graph, SKILLS
+    """
+    plugin = "from langgraph.types import Send"
+    files = {"app.py": source, "flow.py": SMALL, "skills/a.md": "", "plugins/a.py": plugin, "api.py": "", "no.py": ""}
+    space = Workspace(tmp_path, files)
+    assert files.keys() - deploy(space, "app.py:make").files.keys() == {"no.py"}
+    assert space.run("import app; print(app.SKILLS, app.plugin('a').Send.__name__)") == "['a.md'] Send"
 
 
 FACTORIES = program("""
@@ -183,6 +204,7 @@ def test_a_graph_that_a_library_builds_inside_a_node_is_warned_of_and_exercised(
 
 def test_branches_subclasses_and_unsupported_names_that_could_fail_later_are_warned_of(tmp_path):
     source = program("""
+        from importlib.metadata import version
         from langgraph.func import entrypoint
 
         class Pipeline(StateGraph):
@@ -198,6 +220,9 @@ def test_branches_subclasses_and_unsupported_names_that_could_fail_later_are_war
             from langgraph.pregel._algo import apply_writes
             return Pipeline(State)
 
+        def about():
+            return version("langgraph")
+
         @entrypoint()
         def flow(text):
             return text
@@ -206,7 +231,8 @@ def test_branches_subclasses_and_unsupported_names_that_could_fail_later_are_war
     """)
     space = Workspace(tmp_path, {"app.py": source})
     lines = sorted(each.site.line for each in space.compile().warnings if not each.name)
-    assert lines == [line_of(source, text) for text in ("langgraph.func", '"review"', "_algo", "return Pipeline")]
+    marks = ("langgraph.func", '"review"', "_algo", "return Pipeline", "return version")
+    assert lines == [line_of(source, text) for text in marks]
     assert "does not support langgraph.func.entrypoint" in space.attempt("import app; app.flow.invoke(1)").stderr
 
 
