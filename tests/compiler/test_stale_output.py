@@ -2,6 +2,7 @@
 
 import difflib
 
+import black
 import pytest
 
 from tests.support.workspace import PRELUDE, SMALL, Workspace, contents
@@ -49,3 +50,14 @@ def test_a_new_node_is_a_small_diff_and_a_new_body_is_none(tmp_path, source):
     assert wiring("import os\n\n" + source(names).replace("[word]", "[\n        word * 2\n    ]")) == before
     after = wiring(source([*names[:20], "new", *names[20:]]))
     assert 0 < sum(line[0] in "+-" for line in difflib.ndiff(before, after)) <= 25
+
+
+@pytest.mark.slow
+def test_output_grows_with_the_graph_and_is_formatted_as_a_whole(tmp_path):
+    space = Workspace(tmp_path)
+    wirings = []
+    for count in (100, 1000):
+        space.write({"app.py": written_out([f"step{number:04}" for number in range(count)])})
+        wirings.append(space.compile().files["app_wiring.py"].decode())
+    assert len(wirings[1]) <= 10 * len(wirings[0])
+    assert black.format_str(wirings[1], mode=black.Mode()) == wirings[1]
