@@ -140,9 +140,9 @@ class _Judge:
         for join in map(new_joins.__getitem__, fresh if waiting else ()):
             was = pair.old_names.get(join.target)
             arrived = {name for channel in gone if old_joins[channel].target == was for name in forgotten[channel]}
-            ahead = pair.new.reachable(waiting - {join.target}, stop_at=join.target)
+            ahead = pair.new.reachable(waiting, stop_at=join.target)
             missing = [name for name in join.sources if name not in ahead or name in arrived - waiting]
-            if missing and len(missing) < len(join.sources):
+            if missing and len(missing) < len(join.sources) and join.target not in waiting:
                 yield f"the join {spoken_join(join)} has no arrival from {quoted(missing[0])}, so it never fires"
 
     def _of_state(self, pair: Pair, at: Position) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from graphgen.review.hazards import Hazard
 from tests.review.tools import commit, git
 from tests.review.versions import source
 from tests.support.workspace import contents
@@ -90,7 +91,7 @@ def test_graphs_are_paired_by_name_and_then_by_their_nodes(graphgen, project):
     assert set(graphgen("diff", "old.py", "new.py").out.split("\n\n")[:-1]) == {
         'kept\n  + edge "a" -> END',
         'now\n  + edge "r" -> END',
-        'gone\n  - graph with the node "x"\n      ! can break stored threads: its threads have no graph to continue them',
+        f'gone\n  - graph with the node "x"\n      ! can break stored threads: {Hazard.GRAPH_GONE}',
         'fresh\n  + graph with the nodes "y", "z"',
     }
 

@@ -246,6 +246,12 @@ SAFE = {
         FORGOTTEN,
         ["yes", "a", "b", "z"],
     ),
+    "turn edges into a join whose target is already due": Edit(
+        graph("'START a ask z, a z'", "defer=['z']"),
+        joined(["a", "ask"], defer="['z']", paths="START a ask"),
+        FORGOTTEN,
+        ["a", "yes", "z"],
+    ),
     "change a type that the stored value converts to": Edit(
         with_key(["n: str = ''"], "BaseModel", "'1'"),
         with_key(["n: int = 0"], "BaseModel"),
