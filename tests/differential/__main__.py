@@ -27,7 +27,7 @@ def main():
             if difference := engines.difference(case):
                 found += 1
                 if not options.no_shrink:
-                    difference = explain(case, engines.difference)
+                    difference = explain(case, difference, engines)
                 print(f"=== seed {seed}\n{difference}\n", flush=True)
                 if found == options.stop_after:
                     break

@@ -79,11 +79,24 @@ def without_used_answers(tables, loads):
 
 
 def edits_store_only_what_they_apply(seen, call, notes):
-    """LangGraph stores an update's untracked keys, and the writes of an update that then fails."""
+    """LangGraph stores an update's untracked keys, mixes two updates' writes, and stores those of one that fails."""
     for _, writes in saved_writes(seen) if "update_state" in call else ():
         writes.pop("untracked", None)
+        writes.update({channel: each[:1] for channel, each in writes.items() if channel.startswith("branch:")})
         if seen["error"]:
             writes.clear()
+
+
+def conflict_applies_nothing(seen, call, notes):
+    """Under durability="exit", LangGraph stores a step that failed halfway through applying its writes."""
+    if "conflict" in notes and "'exit'" in call:
+        seen["stored"].clear()
+
+
+def last_chunks_of_a_conflict(seen, call, notes):
+    """Whether the results of a step's tasks are streamed before its writes turn out to conflict is left open."""
+    if "conflict" in notes:
+        seen["chunks"].clear()
 
 
 def bookkeeping(seen, call, notes):
@@ -91,6 +104,7 @@ def bookkeeping(seen, call, notes):
     for record in seen["stored"].values():
         if record.get("metadata", {}).get("source") == "fork":
             del record["updated_channels"]
+        record.get("versions_seen", {}).pop("__input__", None)  # always empty
         values = record.get("channel_values", {})
         for channel in (channel for channel in values if channel.startswith("branch:")):
             values[channel] = re.sub("'__start__'", "None", repr(values[channel]))
@@ -108,6 +122,8 @@ RULES = (
     failed_task_saves_only_its_error,
     answer_is_used_once,
     edits_store_only_what_they_apply,
+    conflict_applies_nothing,
+    last_chunks_of_a_conflict,
     bookkeeping,
     delta_layout,
 )

@@ -72,10 +72,12 @@ class Engines:
         for process in (self.plain, self.with_langchain, *self.oracles):
             process.stop()
 
-    def difference(self, case, compiled=None, module=None):
+    def difference(self, case, compiled=None, module=None, first_call=0):
         """A description of the first difference, or None."""
         leader = compiled or (self.with_langchain if "langchain_core" in case.source else self.plain)
         steps = leader.ask("lead", case.source, case.calls, module)
+        if not isinstance(steps, str):
+            steps = [step for step in steps if step["number"] >= first_call]
         firsts = self.follow(0, case, [] if isinstance(steps, str) else steps)
         if isinstance(steps, str) or isinstance(firsts, str):
             self.counts["programs that neither builds"] += 1

@@ -69,15 +69,16 @@ class Observer:
         finished = {task_id for task_id, position in old if position >= 0 and task_id != CALLER}
         for (task_id, position), (_, channel, value, _) in sorted(now.items()):
             if position < 0 or task_id not in finished:
-                shown, place = self._load(value), (task_id, position)
-                if place not in old or (position < 0 and shown != self._load(old[place][2])):
+                shown, place = self._load(channel, value), (task_id, position)
+                if place not in old or (position < 0 and shown != self._load(channel, old[place][2])):
                     found.setdefault(self.plain(task_id), {}).setdefault(channel, []).append(shown)
                 elif channel == "__error__":
                     found.setdefault(self.plain(task_id), {})["failed before"] = True
         return found
 
-    def _load(self, value):
-        return self.plain(self.saver.serde.loads_typed(value))
+    def _load(self, channel, value):
+        loaded = self.plain(self.saver.serde.loads_typed(value))
+        return unordered(loaded) if channel == "__interrupt__" else loaded
 
     def _checkpoint(self, config):
         saved = self.saver.get_tuple(config)

@@ -3,7 +3,7 @@
 import copy
 
 from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
 
@@ -32,8 +32,15 @@ def watch(notes):
             notes.add("handled")
         return commit(runner, task, error)
 
+    def after_tick(loop, after_tick=PregelLoop.after_tick):
+        try:
+            return after_tick(loop)
+        except InvalidUpdateError:
+            notes.add("conflict")
+            raise
+
     PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
-    PregelRunner.commit = commit
+    PregelRunner.commit, PregelLoop.after_tick = commit, after_tick
 
 
 class NothingToSave:
@@ -50,3 +57,11 @@ def mend():
         channel.checkpoint = lambda self, checkpoint=channel.checkpoint: copy.deepcopy(checkpoint(self))
     # Under durability="sync", a subgraph with checkpointer=False waits for a save that it never started.
     PregelLoop._put_checkpoint_fut = NothingToSave()
+
+    # A resumed step runs an error handler again, though it had finished.
+    def resume_handlers(loop, resume_handlers=PregelLoop._resume_error_handlers_if_applicable):
+        known = set(loop.tasks)
+        resume_handlers(loop)
+        loop._reapply_writes_to_succeeded_nodes({key: task for key, task in loop.tasks.items() if key not in known})
+
+    PregelLoop._resume_error_handlers_if_applicable = resume_handlers

@@ -160,8 +160,9 @@ class Wiring:
         if program.is_endless and exits is None:
             self.edges.append(f"{self.builder}.add_edge({graph.nodes[-1]!r}, {self.dice.pick(*graph.nodes)!r})")
 
-    def define(self, name, parameters, body):
-        is_async = self.program.is_async and self.dice.chance(60)
+    def define(self, name, parameters, body, is_async=None):
+        if is_async is None:
+            is_async = self.program.is_async and self.dice.chance(60)
         self.program.lines.append(f"{'async ' * is_async}def {name}({parameters}):")
         pause = ["await asyncio.sleep(0)"] if is_async and self.dice.chance(40) else []
         self.program.lines += [f"    {line}" for line in (*pause, *body)]
@@ -206,8 +207,9 @@ class Wiring:
             self.edges.append(f"{self.builder}.add_conditional_edges({text}, {name}{paths})")
 
     def failure(self, name):
-        attempt = "getattr(get_runtime().execution_info, 'node_attempt', 9)"
-        when = self.dice.pick("during(0)", f"{attempt} == 1", "during(1, 2)", "seen % 3 == 0", f"{attempt} < 3")
+        attempt = "get_runtime().execution_info.node_attempt"
+        early = () if "_after_" in name else (f"{attempt} == 1", f"{attempt} < 3")  # an edit's router has no runtime
+        when = self.dice.pick("during(0)", "during(1, 2)", "seen % 3 == 0", *early)
         return [f"if {when}: raise {self.dice.pick('ValueError', 'ValueError', 'KeyError')}({name!r})"]
 
     def add_node(self, node, onward, back):
@@ -253,22 +255,18 @@ class Wiring:
                 value = KEYS[key][2].format(word)
                 is_overwritten = key in ("log", "delta") and self.has("oddity")
                 body.append(f"update[{key!r}] = {f'Overwrite({value})' if is_overwritten else value}")
-        events = self.failure(node) if fails else []
+        events, is_async = self.failure(node) if fails else [], self.program.is_async and dice.chance(60)
         if self.has("ask"):
             events += [f"update['log'] = [hear(interrupt('{node}?{number}'))]" for number in range(dice.pick(1, 1, 2))]
         if child:
-            events += [f"update['log'] = CALL_{child.name}" for _ in range(dice.pick(1, 1, 2))]
+            call = f"await {child.name}.ainvoke" if is_async else f"{child.name}.invoke"
+            line = f"out = {call}({{'n': turn(state), 'log': [{word}]}}); update['log'] = (read(out, 'log') or [])[-2:]"
+            events += [line] * dice.pick(1, 1, 2)
         body += sorted(events, key=lambda _: dice.below(2))
         if self.has("oddity"):
             body.append(dice.pick(*ODDITIES).format(word=word))
         body.append(f"return {self.result(node, onward, back)}")
-        self.define(node, parameters, body)
-        if child:
-            lines = self.program.lines
-            is_async = lines[-len(body) - 1].startswith(("async", "    await"))
-            call = f"(await {child.name}.ainvoke" if is_async else f"({child.name}.invoke"
-            call += f"({{'n': turn(state), 'log': [{word}]}}) or {{}}).get('log', [])[-2:]"
-            lines[-len(body) :] = [line.replace(f"CALL_{child.name}", call) for line in lines[-len(body) :]]
+        self.define(node, parameters, body, is_async)
 
     def result(self, node, onward, back):
         dice = self.dice

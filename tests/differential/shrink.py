@@ -7,28 +7,29 @@ from tests.differential.compare import Case
 ARGUMENT = re.compile(r", \w+=(?:\w+\(.*?\)|\[.*?\]|[\w'*]+)|, '\w+': (?:\[.*?\]|[\w']+)")
 
 
-def explain(case, difference_of):
+def explain(case, difference, engines):
     """The smallest form of a case that has the same kind of difference, and that difference."""
+    if found := re.search(r"^in call (\d+)", difference, re.MULTILINE):
+        case = Case(case.source, case.calls[: int(found[1]) + 1])
 
-    def kind(difference):
-        return difference and re.sub(
-            r"/[^/]*[@\d][^/]*", "", difference.partition("\n")[0]
-        ), "NameError" in f"{difference}"
+    def last_difference(case):
+        return engines.difference(case, first_call=len(case.calls) - 1) or ""
 
-    found = difference_of(case)
-    small = shrink(case, lambda smaller: kind(difference_of(smaller)) == kind(found)) if found else case
-    return f"{small}{difference_of(small) or 'It does not differ every time.'}"
+    case = shrink(case, lambda smaller: _kind(last_difference(smaller)) == _kind(difference))
+    return f"{case}{last_difference(case) or difference}"
+
+
+def _kind(difference):
+    return re.sub(r"/[^/]*[@\d][^/]*", "", difference.partition("\n")[0]), "NameError" in difference
 
 
 def shrink(case, still_differs):
     lines = str(case).splitlines()
-    is_shrinking = True
-    while is_shrinking:
-        is_shrinking = False
+    for _ in range(2):
         for at in reversed(range(len(lines))):
             for smaller in _cuts(lines, at) if at < len(lines) else ():
                 if still_differs(parse("\n".join(smaller))):
-                    lines, is_shrinking = smaller, True
+                    lines = smaller
                     break
     return parse("\n".join(lines))
 

@@ -44,7 +44,7 @@ async def open_thread(session: Session) -> bool:
     needs_to_know = ledger.deltas is not None or not travels
     is_superseded = needs_to_know and await session.access.is_superseded(session.config, saved)
     await session.load(saved)
-    pending = session.pending
+    pending, last_updated = session.pending, ledger.updated
     session.reruns = travels or is_superseded
     if ledger.deltas:
         ledger.deltas.shares_anchor = is_superseded
@@ -64,6 +64,7 @@ async def open_thread(session: Session) -> bool:
         if forks:
             ledger.updated = None
             session.start_branch("fork")
+        ledger.updated = last_updated  # it decides the order in which the first step's tasks are shown
     elif given is not None:
         waiting, carrier = run.waiting(), ledger.carrier(())
         run.input, carrier.next = given, (START,)

@@ -157,7 +157,9 @@ class Session:
 
     def save_writes(self, task_id: str, writes: list[Write], path: str) -> None:
         if self.run.channels:
-            writes = self.ledger.storable_writes(writes) or [(NO_WRITES, None)]
+            writes = self.ledger.storable_writes(writes)
+            if not writes:  # they were all untracked, so only running the task again brings them back
+                return
         if self.saves_at_exit:
             self.held_writes.append((writes, task_id, path))
         else:
