@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from graphgen_runtime import constants
 from graphgen_runtime.binding.shape import REDUCER
@@ -61,6 +62,8 @@ def raise_problems(problems: Sequence[Problem]) -> None:
 
 
 def schema_problems(builder: StateGraph, schema: Any, site: Site) -> Iterator[Problem]:
+    if not (isinstance(schema, type) or get_args(schema)):
+        warnings.warn(f"The state schema {schema!r} is not a type. Pass the class itself.", stacklevel=6)
     for key, field in builder.schemas[schema].items():
         if field.kind != REDUCER:
             continue

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from types import GenericAlias
 from typing import Any, Self
 
 from graphgen_runtime.channels.base import ValueChannel
@@ -14,6 +15,10 @@ class Topic(ValueChannel):
         super().__init__(typ)
         self.accumulate = accumulate
         self.value = []
+
+    @property
+    def ValueType(self) -> Any:
+        return GenericAlias(Sequence, self.typ)
 
     def update(self, values: Sequence[Any]) -> bool:
         items = [item for value in values for item in (value if isinstance(value, list) else (value,))]

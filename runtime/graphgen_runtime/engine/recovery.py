@@ -102,7 +102,7 @@ def _retry_delay(task: Task, error: BaseException) -> float | None:
     if policy.jitter:
         import random
 
-        delay += random.random()
+        delay += random.uniform(0, 1)
     return delay
 
 

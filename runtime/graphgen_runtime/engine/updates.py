@@ -44,7 +44,7 @@ def up_to_overwrite(writes: list[Any]) -> list[Any]:
     """An `Overwrite` beats every write of its step, so those after it are dropped."""
     found = [at for at, write in enumerate(writes) if overwrite_value(write) is not MISSING]
     if len(found) > 1:
-        raise InvalidUpdateError("A key can receive only one Overwrite value per super-step.")
+        raise InvalidUpdateError("Can receive only one Overwrite value per super-step. Let one task write it.")
     return writes[: found[0] + 1] if found else writes
 
 

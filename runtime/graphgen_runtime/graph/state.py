@@ -19,6 +19,8 @@ from graphgen_runtime.pregel import CompiledStateGraph
 
 __all__ = ["END", "START", "CompiledStateGraph", "StateGraph"]
 
+_INTERNALS = ("channels", "managed", "branches")
+
 
 class Toolchain:
     """What a builder asks of its surroundings. This one is a deployment's: it knows only what was compiled."""
@@ -124,6 +126,10 @@ class StateGraph(Collector, metaclass=ABCMeta):
         self.toolchain.validate(self, interrupt or ())
         self.compiled = True
         return self
+
+    def __getattr__(self, name: str) -> Any:
+        hint = ": it is part of LangGraph's engine. Use the schemas, or compile().get_graph()" * (name in _INTERNALS)
+        raise AttributeError(f"'StateGraph' object has no attribute {name!r}{hint}", name=name, obj=self)
 
     def shape(self) -> Shape:
         joins = (
