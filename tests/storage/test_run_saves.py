@@ -21,6 +21,8 @@ from graphgen_runtime.checkpoint.memory import InMemorySaver
 from graphgen_runtime.checkpoint.sqlite import SqliteSaver, batch
 from graphgen_runtime.types import Command, Send, interrupt
 from tests.storage.samples import Mood
+from tests.support.environment import ROOT
+from tests.support.workspace import printed, python
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -169,9 +171,16 @@ def saver(path):
         yield saver
 
 
+@pytest.fixture
+def no_ticks(monkeypatch):
+    test_has_ended = threading.Event()
+    monkeypatch.setattr(batch, "sleep", lambda seconds: test_has_ended.wait())
+    yield
+    test_has_ended.set()
+
+
 @pytest.mark.parametrize(("durability", "longest_lag"), [("sync", 0), ("async", batch.MOST_HELD // 2 - 1)])
-def test_the_file_lags_only_where_the_durability_allows(saver, path, monkeypatch, durability, longest_lag):
-    monkeypatch.setattr(batch, "LONGEST_HOLD_SECONDS", 60)
+def test_the_file_lags_only_where_the_durability_allows(saver, path, no_ticks, durability, longest_lag):
     lags = []
     graph = loop(100, lambda count: lags.append(count - committed_steps(path))).compile(checkpointer=saver)
     graph.invoke({"log": []}, THREAD, durability=durability)
@@ -190,8 +199,7 @@ def test_held_saves_are_committed_while_a_slow_node_runs(saver, path):
     assert len(loop(30, wait_for_the_file).compile(checkpointer=saver).invoke({"log": []}, THREAD)["log"]) == 30
 
 
-def test_the_saver_itself_always_shows_held_saves(saver, path, monkeypatch):
-    monkeypatch.setattr(batch, "LONGEST_HOLD_SECONDS", 60)
+def test_the_saver_itself_always_shows_held_saves(saver, path, no_ticks):
     graph = loop(40).compile(checkpointer=saver)
     for values in graph.stream({"log": []}, THREAD, stream_mode="values"):
         assert graph.get_state(THREAD).values == values
@@ -207,15 +215,29 @@ def test_held_saves_are_kept_when_a_node_fails(saver, path):
 
 
 @pytest.mark.parametrize("lack", ["a connection for all threads", "threads"])
-def test_without_a_timer_each_save_is_committed_at_once(path, monkeypatch, lack):
+def test_without_the_thread_each_save_is_committed_at_once(path, monkeypatch, lack):
     def on_step(count):
-        for timer in threading.enumerate():
-            if isinstance(timer, threading.Timer) and timer.interval == batch.LONGEST_HOLD_SECONDS:
-                timer.join()
+        for thread in threading.enumerate():
+            if thread.name == "graphgen-commit":
+                thread.join()
         assert count < 15 or committed_steps(path) == count
 
     if lack == "threads":
-        monkeypatch.setattr(threading.Timer, "start", mock.Mock(side_effect=RuntimeError))
+        monkeypatch.setattr(threading.Thread, "start", mock.Mock(side_effect=RuntimeError))
     with closing(sqlite3.connect(path)) as conn:
         loop(20, on_step).compile(checkpointer=SqliteSaver(conn)).invoke({"log": []}, THREAD)
     assert committed_steps(path) == 20
+
+
+def test_a_program_that_exits_in_the_middle_of_a_stream_has_its_saves_stored(path):
+    code = f"""
+        import os, sqlite3, atexit
+        from tests.storage.test_run_saves import THREAD, SqliteSaver, loop
+        atexit.register(os._exit, 0)  # so that the stream is never closed
+        saver = SqliteSaver(sqlite3.connect({path!r}, check_same_thread=False))
+        chunks = loop(99).compile(checkpointer=saver).stream({{"log": []}}, THREAD)
+        for _ in range(30):
+            next(chunks)
+    """
+    printed(python(code, ROOT))
+    assert committed_steps(path) == 30

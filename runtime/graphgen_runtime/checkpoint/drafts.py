@@ -83,7 +83,7 @@ class Drafter:
         conf = config["configurable"]
         self.saver, self.threads, self.dumps = saver, saver._drafts.threads, saver.serde.dumps_typed
         self.thread_id, self.namespace = conf["thread_id"], conf["checkpoint_ns"]
-        self.namespaces = saver._drafted(self.thread_id)
+        self.namespaces: Any = saver._drafted(self.thread_id)
         self.current: Any = (self.namespaces or {}).get(self.namespace, {}).get(conf.get("checkpoint_id"))
         self.fixed_metadata: dict[str, Any] | None = None
 

@@ -1,13 +1,11 @@
 """Checkpoint ids and timestamps, formatted directly: `uuid` and `datetime` are slow to import and to call."""
 
 import os
-from _thread import allocate_lock
 from time import gmtime, strftime, time_ns
 
 # A version 6 UUID counts ticks of 100 ns from 15 October 1582.
 _TICKS_BEFORE_1970 = 0x01B21DD213814000
 
-_lock = allocate_lock()
 _last_tick = 0
 _node = ""
 _second = (-1, "")
@@ -17,14 +15,12 @@ def new_checkpoint_id(step: int) -> str:
     """A version 6 UUID with `step` as its clock sequence. Each sorts after the last, however coarse the clock."""
     global _last_tick, _node
     tick = time_ns() // 100 + _TICKS_BEFORE_1970
-    with _lock:
-        if tick <= _last_tick:
-            tick = _last_tick + 1
-        _last_tick = tick
+    # No call or loop lies between reading `_last_tick` and setting it, so another thread cannot come between them.
+    _last_tick = tick = tick if tick > _last_tick else _last_tick + 1
     if not _node:
         _node = os.urandom(6).hex()
-    time, sequence = hex(tick), hex(0x8000 | step & 0x3FFF)
-    return f"{time[2:10]}-{time[10:14]}-6{time[14:]}-{sequence[2:]}-{_node}"
+    digits = hex(tick << 16 | 0x8000 | step & 0x3FFF)
+    return f"{digits[2:10]}-{digits[10:14]}-6{digits[14:17]}-{digits[17:]}-{_node}"
 
 
 def timestamp() -> str:
@@ -39,8 +35,8 @@ def timestamp() -> str:
 
 
 def _start_afresh() -> None:
-    global _lock, _node
-    _lock, _node = allocate_lock(), ""
+    global _node
+    _node = ""
 
 
 if hasattr(os, "register_at_fork"):

@@ -56,7 +56,7 @@ class JsonPlusSerializer(SerializerProtocol):
         kind = type(obj)
         if kind is int and -(2**63) <= obj < 2**63 or kind is str and len(obj) < 4096 and obj.isascii():
             return "msgpack", pack_scalar(obj)
-        if kind is not dict and isinstance(obj, (bytes, bytearray)):
+        if kind is not dict and kind is not list and isinstance(obj, (bytes, bytearray)):
             return "bytes" if isinstance(obj, bytes) else "bytearray", within_limit(bytes(obj))
         try:
             return "msgpack", pack(obj)

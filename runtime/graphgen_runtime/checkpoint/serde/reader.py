@@ -6,7 +6,7 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from msgpack import OutOfData, Timestamp, Unpacker, unpackb  # type: ignore[import-untyped]
+from msgpack import OutOfData, Timestamp, Unpacker, unpackb
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import (
@@ -32,6 +32,8 @@ def unpack(data: bytes, allowed: Allowed) -> Any:
     if len(data) > MAX_BYTES:
         raise StoredDataError(f"it has {len(data):,} bytes, and the limit is {MAX_BYTES:,}")
     try:
+        if data and (data[0] < 0x80 or 0xA0 <= data[0] < 0xC7):  # a small number, short text or the like
+            return unpackb(data)
         if 0xFF not in data or not any(mark in data for mark in _TIMESTAMP_MARKS):
             try:
                 return unpackb(data, ext_hook=_Reader(allowed).typed, strict_map_key=False)

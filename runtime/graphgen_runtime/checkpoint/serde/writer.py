@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from msgpack import ExtType, Packer, packb, unpackb  # type: ignore[import-untyped]
+from msgpack import ExtType, Packer, packb, unpackb
 
 from graphgen_runtime.checkpoint.serde import format as ext
 from graphgen_runtime.checkpoint.serde.allowlist import VALUE_TYPES

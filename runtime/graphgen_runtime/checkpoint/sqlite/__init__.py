@@ -9,7 +9,7 @@ from typing import Any, Self
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
 from graphgen_runtime.checkpoint.records import Config, Filter, Writes, next_text_version
 from graphgen_runtime.checkpoint.sqlite import tables
-from graphgen_runtime.checkpoint.sqlite.batch import Batch
+from graphgen_runtime.checkpoint.sqlite.batch import Batch, Watcher
 
 _NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqliteSaver from checkpoint.sqlite.aio."
 
@@ -25,7 +25,7 @@ class SqliteSaver(BaseCheckpointSaver[str]):
         self.conn = conn
         self.lock = allocate_lock()
         self.is_setup = False
-        self._batches: dict[Batch, None] = {}  # those that hold saves, oldest first
+        self._watcher = Watcher(self.lock)
 
     @classmethod
     @contextmanager
@@ -44,8 +44,8 @@ class SqliteSaver(BaseCheckpointSaver[str]):
         """Each use of the connection starts here, with the lock, and so sees all that runs have saved."""
         if not self.is_setup:
             self.setup()
-        while self._batches:
-            next(iter(self._batches)).commit_for_another_thread()
+        for batch in [*self._watcher.batches]:
+            self._watcher.commit(batch)
 
     def saves_for_run(self, config: Config, may_lag: bool) -> Batch:
         """What the engine saves a run through. With `may_lag`, a save need not be committed when it returns."""

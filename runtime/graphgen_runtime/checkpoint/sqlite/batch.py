@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import inf
 from sqlite3 import Error
+from time import sleep
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.checkpoint.records import Config, Writes
@@ -12,20 +13,19 @@ from graphgen_runtime.checkpoint.sqlite import tables
 if TYPE_CHECKING:
     from graphgen_runtime.checkpoint.sqlite import SqliteSaver
 
-FIRST_SAVES = 16  # are not held, so a short run starts no timer
+FIRST_SAVES = 16  # are not held, so a short run starts no thread
 MOST_HELD = 64  # statements
-LONGEST_HOLD_SECONDS = 0.01
+TICK_SECONDS = 0.01
 
 
 class Batch:
-    """One run's saves. They are held until there are enough, the timer ends, the saver is used or the run flushes."""
+    """One run's saves. They are held until there are enough, a tick passes, the saver is used or the run flushes."""
 
     def __init__(self, saver: SqliteSaver, may_lag: bool) -> None:
         self.saver = saver
         self.held: list[tables.Statement] = []
-        self.direct_saves_left: float = FIRST_SAVES if may_lag else inf
+        self.direct_saves_left = FIRST_SAVES if may_lag else inf
         self.metadata_end = b""
-        self.timer: Any = None
 
     def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
         if len(metadata) == 3 and self.metadata_end:  # of source, step and parents, the last never changes in a run
@@ -40,49 +40,72 @@ class Batch:
 
     def flush(self) -> None:
         with self.saver.lock:
-            if self.timer:
-                self.timer.cancel()
-                self.timer = None
             self._commit()
-
-    def commit_for_another_thread(self) -> None:
-        """Call it with the saver's lock. What fails here is left for the run to try again, and to raise."""
-        try:
-            if self.held:
-                tables.commit(self.saver.conn, self.held)
-                self.held = []
-        except Error:
-            self.direct_saves_left = inf
-        self.saver._batches.pop(self, None)
 
     def _add(self, statements: list[tables.Statement]) -> None:
         with self.saver.lock:
+            is_watched = bool(self.held)
             self.held += statements
             self.direct_saves_left -= 1
-            if self.direct_saves_left < 0 and len(self.held) < MOST_HELD and (self.timer or self._start_timer()):
-                self.saver._batches[self] = None
-            else:
+            if self.direct_saves_left >= 0 or len(self.held) >= MOST_HELD:
+                self._commit()
+            elif not (is_watched or self.saver._watcher.watch(self)):
+                self.direct_saves_left = inf
                 self._commit()
 
     def _commit(self) -> None:
         held, self.held = self.held, []
-        self.saver._batches.pop(self, None)
+        self.saver._watcher.batches.pop(self, None)
         if held:
             self.saver._prepare()
             tables.commit(self.saver.conn, held)
 
-    def _start_timer(self) -> Any:
-        from threading import Timer
 
+class Watcher:
+    """The batches of one saver that hold saves, and a thread that commits those whose run is busy with a slow node."""
+
+    def __init__(self, lock: Any) -> None:
+        self.lock = lock  # the saver's. Whoever calls `watch` or `commit` holds it.
+        self.batches: dict[Batch, None] = {}  # oldest first
+        self.thread: Any = None
+        self.was_asked = False
+
+    def watch(self, batch: Batch) -> bool:
+        """False on a platform that has no threads."""
+        self.was_asked = True
+        if not (self.thread and self.thread.is_alive()):
+            from threading import Thread
+
+            # Not a daemon, so the saves are stored even if the program abandons its stream and exits.
+            self.thread = Thread(target=self._tick, name="graphgen-commit", daemon=False)
+            try:
+                self.thread.start()
+            except RuntimeError:
+                return False
+        self.batches[batch] = None
+        return True
+
+    def commit(self, batch: Batch) -> None:
+        """What fails here is left for the run to try again on its own thread, and to raise."""
+        del self.batches[batch]
         try:
-            timer = Timer(LONGEST_HOLD_SECONDS, self._on_timer)
-            timer.start()
-            self.timer = timer
-        except RuntimeError:  # this platform has no threads
-            self.direct_saves_left = inf
-        return self.timer
+            tables.commit(batch.saver.conn, batch.held)
+            batch.held = []
+        except Error:
+            batch.direct_saves_left = inf
 
-    def _on_timer(self) -> None:
-        with self.saver.lock:
-            self.timer = None
-            self.commit_for_another_thread()
+    def _tick(self) -> None:
+        while True:
+            before = [(batch, batch.held) for batch in [*self.batches]]
+            self.was_asked = False
+            sleep(TICK_SECONDS)
+            for batch, held in before:
+                if batch.held is held:
+                    with self.lock:
+                        if batch in self.batches:
+                            self.commit(batch)
+            if not (self.was_asked or self.batches):
+                with self.lock:
+                    if not self.batches:
+                        self.thread = None
+                        return
