@@ -105,7 +105,7 @@ def source_folders(folder: Path) -> list[Path]:
             named += [package.get("from", ".") for package in packages if isinstance(package, dict)]
         case {"hatch": {"build": {"targets": {"wheel": {"packages": list(packages)}}}}}:
             named += [f"{package}/.." for package in packages]
-    return [path for name in named if (path := absolute(folder / str(name))).is_dir()]
+    return [path for name in named if (path := absolute(folder / str(name))).is_dir() and path != folder]
 
 
 def declared_dependencies(folder: Path) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The command on one module: what it writes and prints, and what it refuses."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from graphgen import limits
+from tests.support.environment import ROOT
 from tests.support.workspace import SMALL, Workspace, contents, line_of, program
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -20,6 +22,13 @@ def test_a_readable_program_gives_the_golden_output(tmp_path, capsys):
     assert capsys.readouterr().out.startswith(f"Compiled 1 graph: graph (5 nodes)\nWrote {space.out / 'helpdesk.py'}\n")
     printed = space.run("import runpy; runpy.run_module('helpdesk', run_name='__main__')")
     assert printed == "['read', 'drafted', 'no order found', 'sent']\n['read']"
+
+
+def test_the_manual_shows_what_the_command_writes(tmp_path):
+    page = (ROOT / "docs" / "compile.md").read_text(encoding="utf-8")
+    source, linked, wiring = re.findall(r"^```py(?:thon)?\n(.*?)^```", page, re.M | re.S)[:3]
+    files = Workspace(tmp_path, {"helpdesk.py": source}).compile("helpdesk.py").files
+    assert files["helpdesk.py"].decode().endswith(linked) and files["helpdesk_wiring.py"].decode() == wiring
 
 
 def test_generated_code_passes_ruff_and_black(tmp_path):

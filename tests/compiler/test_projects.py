@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from graphgen.project import discover
 from tests.support.workspace import PRELUDE, SMALL, Workspace, contents, line_of, program
 
 KEY = "sk-only-for-the-build"
@@ -82,6 +83,13 @@ def test_a_module_keeps_the_name_that_its_imports_imply(tmp_path, path, imports,
     deploy(space, path)
     code = f"import importlib; print(*importlib.import_module({module!r}).graph.invoke({{'log': []}})['log'])"
     assert space.run(code) == "found"
+
+
+@pytest.mark.parametrize("target, module", [("lib/desk/graph.py", "desk.graph"), ("examples/demo.py", "demo")])
+def test_pyproject_says_where_packages_are_and_a_script_stays_a_script(tmp_path, target, module):
+    places = '[tool.setuptools.package-dir]\ndesk = "lib/desk"\ntools = "tools"\n'
+    space = Workspace(tmp_path, {"pyproject.toml": places, target: ""})
+    assert discover(space.source / target).targets[0].module == module
 
 
 def test_data_above_the_import_root_is_still_found_from_the_module_s_file(tmp_path):
