@@ -14,8 +14,6 @@ def watch(notes):
     def watching(tick):
         def watched(runner, tasks, **options):
             runner.width, runner.commands = len(tasks), 0
-            if len(tasks) > 1:
-                notes.add("parallel")
             return tick(runner, tasks, **options)
 
         return watched
@@ -32,6 +30,12 @@ def watch(notes):
             notes.add("handled")
         return commit(runner, task, error)
 
+    def tick(loop, tick=PregelLoop.tick):
+        goes_on = tick(loop)
+        if len(loop.tasks) > 1:
+            notes.add("parallel")
+        return goes_on
+
     def after_tick(loop, after_tick=PregelLoop.after_tick):
         try:
             return after_tick(loop)
@@ -40,7 +44,7 @@ def watch(notes):
             raise
 
     PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
-    PregelRunner.commit, PregelLoop.after_tick = commit, after_tick
+    PregelRunner.commit, PregelLoop.tick, PregelLoop.after_tick = commit, tick, after_tick
 
 
 class NothingToSave:

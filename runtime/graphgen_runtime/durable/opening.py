@@ -41,7 +41,7 @@ async def open_thread(session: Session) -> bool:
     is_mapped = run.parent is not None and ledger.namespace in config[CONF].get("checkpoint_map", ())
     saved = await _find_checkpoint(session)
     travels = is_addressed and (is_mapped or not (brings_answer or run.resuming))
-    needs_to_know = ledger.deltas is not None or not travels
+    needs_to_know = ledger.deltas is not None or command is not None or not travels
     is_superseded = needs_to_know and await session.access.is_superseded(session.config, saved)
     await session.load(saved)
     pending, last_updated = session.pending, ledger.updated
@@ -51,7 +51,9 @@ async def open_thread(session: Session) -> bool:
 
     same_run = run.parent is None and config["metadata"].get("run_id") == session.metadata.get("run_id", MISSING)
     resumes = bool(ledger.versions) and (run.resuming or given is None or command is not None or same_run)
-    forks = resumes and travels and session.metadata.get("source") not in ("update", "fork")
+    is_branch_point = session.metadata.get("source") in ("update", "fork")
+    # Saved against a checkpoint that a run has already left, a Command's writes would apply on every later replay.
+    forks = resumes and travels and (not is_branch_point or (is_superseded and command is not None))
     if travels:
         pending.forget_answers()
     session.offer_answer(pending.unused_answer())
@@ -76,7 +78,7 @@ async def open_thread(session: Session) -> bool:
         run.resuming = resumes
         if travels and saved:
             # A fork or an update stands for its parent, and is newer than all that the subgraphs saved.
-            origin = saved.parent_config if resumes and not forks and saved.parent_config else saved.config
+            origin = saved.parent_config if resumes and is_branch_point and saved.parent_config else saved.config
             run.replay = Replay(origin[CONF]["checkpoint_id"] if resumes else ledger.id)
     return resumes
 

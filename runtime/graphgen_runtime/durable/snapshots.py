@@ -52,9 +52,8 @@ async def _snapshot(thread: Thread, saved: Any, subgraphs: bool, is_live: bool) 
                 children_of(run.program)[task.node.name], child_config, True, thread.access.is_async
             )
         result = _result(outcome, run.program.stream_channels)
-        shown.append(
-            PregelTask(task.id(), task.node.name, task.path(), outcome.error, outcome.interrupts, state, result)
-        )
+        questions = () if is_live and outcome.writes else outcome.interrupts  # a finished task's were answered
+        shown.append(PregelTask(task.id(), task.node.name, task.path(), outcome.error, questions, state, result))
     if pending.callers_writes:
         run.commit([ledger.carrier(pending.callers_writes)], ends_step=False)
     finished = [task for task in tasks if is_live and pending.of(task.id()).writes]
