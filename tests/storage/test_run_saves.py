@@ -154,6 +154,27 @@ def test_a_replaced_put_is_called(spy, is_async):
     assert calls.call_count == 5
 
 
+def test_a_subclass_that_keeps_the_tables_in_a_file_of_its_own(tmp_path):
+    file = tmp_path / "threads.pickle"
+
+    class Pickling(InMemorySaver):
+        def __init__(self):
+            super().__init__()
+            self._storage = self._writes = self._blobs = "the subclass's own"
+            self._load()
+
+        def _load(self):
+            if file.exists():
+                self.storage, self.writes, self.blobs = pickle.loads(file.read_bytes())
+
+        def close(self):
+            file.write_bytes(pickle.dumps((self.storage, self.writes, self.blobs)))
+
+    for expected in ([0, 1], [0, 1, 2, 3]):
+        with closing(Pickling()) as saver:
+            assert loop(2).compile(checkpointer=saver).invoke({"log": []}, THREAD)["log"] == expected
+
+
 def committed_steps(path):
     with closing(sqlite3.connect(path)) as other:
         return other.execute("SELECT count(*) - 2 FROM checkpoints").fetchone()[0]

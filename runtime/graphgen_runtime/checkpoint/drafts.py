@@ -73,7 +73,7 @@ class Drafts:
 
     def __init__(self, are_allowed: bool) -> None:
         self.are_allowed = are_allowed
-        self.threads: dict[Any, dict[str, dict[str, Any]]] = {}  # each with its entry in `storage`
+        self.threads: dict[Any, Any] = {}  # each with its entry in `storage`
 
 
 class Drafter:
@@ -99,7 +99,7 @@ class Drafter:
             for channel in new_versions:
                 encoded[channel] = dumps(values[channel]) if channel in values else EMPTY
             with lock:
-                if self.threads.get(self.thread_id) is self.namespaces:
+                if self.namespaces is self.threads.get(self.thread_id, ()):
                     self.current = draft
                     return insert(self.namespaces, self.namespace, outline["id"], draft)
         self.namespaces = self.current = None

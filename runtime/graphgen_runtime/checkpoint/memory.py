@@ -55,7 +55,7 @@ class _Table:
     """A table that a program may read, change or keep. From its first use, the saver holds no drafts."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name = f"_{name}"
+        self.name = f"_{name}_table"
 
     def __get__(self, saver: Any, owner: type) -> Any:
         return self if saver is None else getattr(saver._stop_drafting(), self.name)
@@ -86,7 +86,10 @@ class _KeysByThread:
 
 
 class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], AbstractAsyncContextManager[Any]):
-    """Keeps serialized checkpoints in three dicts, laid out as LangGraph's are."""
+    """Keeps serialized checkpoints in three dicts, laid out as LangGraph's are.
+
+    Programs subclass it, often with a `_load` or `_writes` of their own, so its private names keep out of their way.
+    """
 
     storage = _Table()  # thread id -> namespace -> checkpoint id, in rising order -> Entry
     writes = _Table()  # Key -> StoredWrites
@@ -94,11 +97,15 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
 
     def __init__(self, *, serde: SerializerProtocol | None = None, factory: Any = defaultdict) -> None:
         super().__init__(serde=serde)
-        self._storage, self._writes, self._blobs = factory(partial(defaultdict, dict)), factory(dict), factory()
+        self._storage_table, self._writes_table, self._blobs_table = (
+            factory(partial(defaultdict, dict)),
+            factory(dict),
+            factory(),
+        )
         self._drafts = Drafts(are_allowed=factory is defaultdict)
         self._blob_keys, self._write_keys = _KeysByThread(), _KeysByThread()
         self.stack = ExitStack()
-        for table in (self._storage, self._writes, self._blobs):
+        for table in (self._storage_table, self._writes_table, self._blobs_table):
             if isinstance(table, AbstractContextManager):
                 self.stack.enter_context(table)
 
@@ -126,9 +133,9 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         encoded = {channel: dumps(values[channel]) if channel in values else EMPTY for channel in new_versions}
         entry = dumps(outline), dumps(get_checkpoint_metadata(config, metadata)), conf.get("checkpoint_id")
         with lock:
-            self._settle(key[0])
-            self._add_blobs(key, encoded, new_versions)
-            insert(self._storage[key[0]], key[1], key[2], entry)
+            self.__settle(key[0])
+            self.__add_blobs(key, encoded, new_versions)
+            insert(self._storage_table[key[0]], key[1], key[2], entry)
         return config_of(*key)
 
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
@@ -139,16 +146,15 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         conf = config["configurable"]
         key = conf["thread_id"], conf.get("checkpoint_ns", ""), conf["checkpoint_id"]
         with lock:
-            self._settle(key[0])
-            if writes and key not in self._writes:
-                self._write_keys.add(key[0], [key])
+            self.__settle(key[0])
             if writes:
-                add_writes(self._writes.setdefault(key, {}), task_id, task_path, writes)
+                self._write_keys.add(key[0], [] if key in self._writes_table else [key])
+                add_writes(self._writes_table.setdefault(key, {}), task_id, task_path, writes)
 
-    def _add_blobs(self, key: Key, values: dict[str, Stored], versions: ChannelVersions) -> None:
+    def __add_blobs(self, key: Key, values: dict[str, Stored], versions: ChannelVersions) -> None:
         blobs = {(key[0], key[1], channel, versions[channel]): value for channel, value in values.items()}
-        self._blob_keys.add(key[0], [place for place in blobs if place not in self._blobs])
-        self._blobs.update(blobs)
+        self._blob_keys.add(key[0], [place for place in blobs if place not in self._blobs_table])
+        self._blobs_table.update(blobs)
 
     def saves_for_run(self, config: Config, may_lag: bool) -> Drafter | None:
         """What the engine saves a run through, from the checkpoint that `config` names."""
@@ -157,83 +163,83 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
     def _drafted(self, thread_id: Any) -> Any:
         """The thread's namespaces if it is new or all drafts, or else None."""
         with lock:
-            if self._drafts.are_allowed and thread_id not in self._storage:
-                self._drafts.threads[thread_id] = self._storage[thread_id]
+            if self._drafts.are_allowed and thread_id not in self._storage_table:
+                self._drafts.threads[thread_id] = self._storage_table[thread_id]
             return self._drafts.threads.get(thread_id)
 
     def _stop_drafting(self) -> Self:
         with lock:
             self._drafts.are_allowed = False
             for thread_id in [*self._drafts.threads]:
-                self._settle(thread_id)
+                self.__settle(thread_id)
         return self
 
-    def _settle(self, thread_id: Any) -> None:
+    def __settle(self, thread_id: Any) -> None:
         """Turn a thread's drafts into the records that `put` and `put_writes` would have made."""
         dumps = self.serde.dumps_typed
         for namespace, entries in self._drafts.threads.pop(thread_id, _NOTHING).items():
             for checkpoint_id, draft in entries.items():
                 key = thread_id, namespace, checkpoint_id
-                self._add_blobs(key, draft.values, draft.outline["channel_versions"])
+                self.__add_blobs(key, draft.values, draft.outline["channel_versions"])
                 for task in draft.tasks:
                     self._put_encoded_writes(config_of(*key), *task)
                 entries[checkpoint_id] = dumps(draft.outline), dumps(draft.metadata), draft.parent_id
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
-        key, entry = self._find(config)
+        key, entry = self.__find(config)
         if entry is None:
             return None
-        return self._load(key, entry, config if get_checkpoint_id(config) else config_of(*key))
+        return self.__load(key, entry, config if get_checkpoint_id(config) else config_of(*key))
 
     def list(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
     ) -> Iterator[CheckpointTuple]:
         limit = None if limit is None else max(limit, 0)
-        matches = self._newest_first(config, before and get_checkpoint_id(before), None if filter else limit)
+        matches = self.__newest_first(config, before and get_checkpoint_id(before), None if filter else limit)
         if filter:
-            matches = (match for match in matches if self._has_metadata(*match, filter))
+            matches = (match for match in matches if self.__has_metadata(*match, filter))
         for key, entry in islice(matches, limit):
-            yield self._load(key, entry, config_of(*key))
+            yield self.__load(key, entry, config_of(*key))
 
     def delete_thread(self, thread_id: str) -> None:
         with lock:
-            self._storage.pop(thread_id, None)
+            self._storage_table.pop(thread_id, None)
             self._drafts.threads.pop(thread_id, None)
-            self._blob_keys.delete(thread_id, self._blobs)
-            self._write_keys.delete(thread_id, self._writes)
+            self._blob_keys.delete(thread_id, self._blobs_table)
+            self._write_keys.delete(thread_id, self._writes_table)
 
     def get_delta_channel_history(
         self, *, config: Config, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         with lock:
-            self._settle(config["configurable"]["thread_id"])
+            self.__settle(config["configurable"]["thread_id"])
         walk = DeltaWalk(channels)
-        key, entry = self._find(config)
+        key, entry = self.__find(config)
         while entry and walk.goes_on_to(entry[2]):
-            key, entry = self._find(config_of(key[0], key[1], entry[2]))
+            key, entry = self.__find(config_of(key[0], key[1], entry[2]))
             try:
                 if entry:
                     versions = checked(self.serde.loads_typed(entry[0]), key[2])["channel_versions"]
                     wanted = {channel: versions[channel] for channel in walk.wanted if channel in versions}
-                    writes = self._load_writes(self._writes.get(key, _NOTHING), walk.wanted)
+                    writes = self.__load_writes(self._writes_table.get(key, _NOTHING), walk.wanted)
                     walk.add(self._load_blobs(key[0], key[1], wanted), writes)
             except Exception as error:
                 raise naming(record_name(*key), error)  # noqa: B904
         return walk.result()
 
-    def _find(self, config: Config) -> tuple[Key, Any]:
+    def __find(self, config: Config) -> tuple[Key, Any]:
         conf = config["configurable"]
         thread_id, namespace = conf["thread_id"], conf.get("checkpoint_ns", "")
         with lock:
-            entries = self._storage.get(thread_id, _NOTHING).get(namespace, _NOTHING)
+            entries = self._storage_table.get(thread_id, _NOTHING).get(namespace, _NOTHING)
             checkpoint_id = conf.get("checkpoint_id") or next(reversed(entries), "")
             return (thread_id, namespace, checkpoint_id), entries.get(checkpoint_id)
 
-    def _newest_first(self, config: Config | None, before: Any, limit: int | None) -> Iterator[tuple[Key, Entry]]:
+    def __newest_first(self, config: Config | None, before: Any, limit: int | None) -> Iterator[tuple[Key, Entry]]:
         conf = config["configurable"] if config else _NOTHING
         only_namespace, only_id = conf.get("checkpoint_ns"), conf.get("checkpoint_id")
-        for thread_id in [conf["thread_id"]] if config else [*self._storage]:
-            namespaces = self._storage.get(thread_id, _NOTHING)
+        for thread_id in [conf["thread_id"]] if config else [*self._storage_table]:
+            namespaces = self._storage_table.get(thread_id, _NOTHING)
             for namespace in [*namespaces] if only_namespace is None else [only_namespace]:
                 entries = namespaces.get(namespace, _NOTHING)
                 with lock:  # ids are copied, since the caller may save while it iterates
@@ -244,14 +250,14 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
                         ids = [*islice(reversed(entries), limit)]
                 yield from (((thread_id, namespace, id), entries[id]) for id in ids if id in entries)
 
-    def _has_metadata(self, key: Key, entry: Entry, wanted: dict[str, Any]) -> bool:
+    def __has_metadata(self, key: Key, entry: Entry, wanted: dict[str, Any]) -> bool:
         try:
             metadata = entry.metadata if isinstance(entry, Draft) else self.serde.loads_typed(entry[1])
             return all(value == metadata.get(name) for name, value in wanted.items())
         except Exception as error:
             raise naming(record_name(*key), error)  # noqa: B904
 
-    def _load(self, key: Key, entry: Entry, config: Config) -> CheckpointTuple:
+    def __load(self, key: Key, entry: Entry, config: Config) -> CheckpointTuple:
         thread_id, namespace, checkpoint_id = key
         loads = self.serde.loads_typed
         try:
@@ -261,9 +267,9 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
             else:
                 checkpoint, metadata, parent_id = checked(loads(entry[0]), checkpoint_id), loads(entry[1]), entry[2]
                 values = self._load_blobs(thread_id, namespace, checkpoint["channel_versions"])
-                writes = self._writes.get(key, _NOTHING)
+                writes = self._writes_table.get(key, _NOTHING)
             checkpoint["channel_values"] = values
-            pending = self._load_writes(writes) if writes else []
+            pending = self.__load_writes(writes) if writes else []
         except Exception as error:
             raise naming(record_name(*key), error)  # noqa: B904
         return CheckpointTuple(config, checkpoint, metadata, config_of(thread_id, namespace, parent_id), pending)
@@ -271,12 +277,12 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
     def _load_blobs(self, thread_id: Any, checkpoint_ns: str, versions: ChannelVersions) -> dict[str, Any]:
         values = {}
         for channel, version in versions.items():
-            blob = self._blobs.get((thread_id, checkpoint_ns, channel, version), EMPTY)
+            blob = self._blobs_table.get((thread_id, checkpoint_ns, channel, version), EMPTY)
             if blob[0] != "empty":
                 values[channel] = self.serde.loads_typed(blob)
         return values
 
-    def _load_writes(self, saved: StoredWrites, channels: set[str] | None = None) -> builtins.list[PendingWrite]:
+    def __load_writes(self, saved: StoredWrites, channels: set[str] | None = None) -> builtins.list[PendingWrite]:
         with lock:
             ordered = sorted([(write[3], place, write) for place, write in saved.items()])
         return [

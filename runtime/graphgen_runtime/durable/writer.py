@@ -159,7 +159,7 @@ class ThreadWriter(BackgroundWriter):
                 super().submit(self.backlog[0])
             except BaseException:  # it is in `error`, for the run's own thread to raise
                 pass
-            self.backlog.popleft()
+            del self.backlog[0]
 
     async def wait(self) -> None:
         with self.changed:
@@ -180,7 +180,7 @@ class TaskWriter(BackgroundWriter):
         try:
             while self.backlog:
                 await self.attempt(self.backlog[0])
-                self.backlog.popleft()
+                del self.backlog[0]
         finally:
             self.worker = None
             while self.backlog:  # the event loop is shutting down

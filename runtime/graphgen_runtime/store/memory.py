@@ -45,30 +45,30 @@ class InMemoryStore(BaseStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Any]:
         ops = list(ops)
-        queries = {query: self.embeddings.embed_query(query) for query in self._queries(ops)}
-        results = [self._read(op, queries) for op in ops]
-        puts, texts = self._plan_writes(ops)
-        self._write(puts, texts, self.embeddings.embed_documents(list(texts)) if texts else [])
+        queries = {query: self.embeddings.embed_query(query) for query in self.__queries(ops)}
+        results = [self.__read(op, queries) for op in ops]
+        puts, texts = self.__plan_writes(ops)
+        self.__write(puts, texts, self.embeddings.embed_documents(list(texts)) if texts else [])
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Any]:
         ops = list(ops)
-        queries = {query: await self.embeddings.aembed_query(query) for query in self._queries(ops)}
-        results = [self._read(op, queries) for op in ops]
-        puts, texts = self._plan_writes(ops)
-        self._write(puts, texts, await self.embeddings.aembed_documents(list(texts)) if texts else [])
+        queries = {query: await self.embeddings.aembed_query(query) for query in self.__queries(ops)}
+        results = [self.__read(op, queries) for op in ops]
+        puts, texts = self.__plan_writes(ops)
+        self.__write(puts, texts, await self.embeddings.aembed_documents(list(texts)) if texts else [])
         return results
 
-    def _queries(self, ops: list[Op]) -> set[str]:
+    def __queries(self, ops: list[Op]) -> set[str]:
         return {op.query for op in ops if isinstance(op, SearchOp) and op.query} if self.embeddings else set()
 
-    def _read(self, op: Op, queries: dict[str, Vector]) -> Any:
+    def __read(self, op: Op, queries: dict[str, Vector]) -> Any:
         if isinstance(op, GetOp):
             return self._data[op.namespace].get(op.key)  # as in LangGraph, the namespace is listed from now on
         if isinstance(op, SearchOp):
             return [
                 SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at, score)
-                for score, item in self._search(op, queries.get(op.query or ""))
+                for score, item in self.__search(op, queries.get(op.query or ""))
             ]
         if isinstance(op, ListNamespacesOp):
             conditions = op.match_conditions or ()
@@ -78,7 +78,7 @@ class InMemoryStore(BaseStore):
             raise ValueError(f"A store has no operation of type {type(op).__name__}")
         return None
 
-    def _search(self, op: SearchOp, query: Vector | None) -> list[tuple[float | None, Item]]:
+    def __search(self, op: SearchOp, query: Vector | None) -> list[tuple[float | None, Item]]:
         _check_operators(list((op.filter or {}).values()))
         prefix, page = op.namespace_prefix, slice(op.offset, op.offset + op.limit)
         matches = (
@@ -101,7 +101,7 @@ class InMemoryStore(BaseStore):
                 unscored.append((None, item))
         return (sorted(scored, key=operator.itemgetter(0), reverse=True)[page] + unscored)[: op.limit]
 
-    def _plan_writes(self, ops: list[Op]) -> tuple[dict[Place, PutOp], dict[str, list[tuple[Place, str]]]]:
+    def __plan_writes(self, ops: list[Op]) -> tuple[dict[Place, PutOp], dict[str, list[tuple[Place, str]]]]:
         """The last put to each place, and the fields that hold each text to be embedded."""
         puts = {(op.namespace, op.key): op for op in ops if isinstance(op, PutOp)}
         texts = defaultdict(list)
@@ -117,7 +117,7 @@ class InMemoryStore(BaseStore):
                         texts[text].append((place, f"{path}.{position}" if len(found) > 1 else path))
         return puts, texts
 
-    def _write(self, puts: dict[Place, PutOp], texts: dict[str, list[tuple[Place, str]]], vectors: Any) -> None:
+    def __write(self, puts: dict[Place, PutOp], texts: dict[str, list[tuple[Place, str]]], vectors: Any) -> None:
         if len(vectors) != len(texts):
             raise ValueError(f"The embedding function gave {len(vectors)} vectors for {len(texts)} texts")
         for fields, vector in zip(texts.values(), vectors, strict=True):

@@ -25,7 +25,7 @@ class SqliteSaver(BaseCheckpointSaver[str]):
         self.conn = conn
         self.lock = allocate_lock()
         self.is_setup = False
-        self._watcher = Watcher(self.lock)
+        self._batch_watcher = Watcher()
 
     @classmethod
     @contextmanager
@@ -40,12 +40,12 @@ class SqliteSaver(BaseCheckpointSaver[str]):
             self._has_task_path = tables.create(self.conn)
             self.is_setup = True
 
-    def _prepare(self) -> None:
+    def _prepare_connection(self) -> None:
         """Each use of the connection starts here, with the lock, and so sees all that runs have saved."""
         if not self.is_setup:
             self.setup()
-        for batch in [*self._watcher.batches]:
-            self._watcher.commit(batch)
+        for batch in [*self._batch_watcher.batches]:
+            self._batch_watcher.commit(batch)
 
     def saves_for_run(self, config: Config, may_lag: bool) -> Batch:
         """What the engine saves a run through. With `may_lag`, a save need not be committed when it returns."""
@@ -55,7 +55,7 @@ class SqliteSaver(BaseCheckpointSaver[str]):
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
         """A cursor for one's own SQL on the tables, under the saver's lock."""
         with self.lock, closing(self.conn.cursor()) as cursor:
-            self._prepare()
+            self._prepare_connection()
             if transaction:
                 with self.conn:
                     yield cursor
@@ -66,34 +66,34 @@ class SqliteSaver(BaseCheckpointSaver[str]):
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
         with self.lock:
-            self._prepare()
+            self._prepare_connection()
             return tables.load(self.conn, self.serde, self._has_task_path, config)
 
     def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        self._commit(tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata)))
+        self.__commit(tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata)))
         return tables.saved_as(config, checkpoint)
 
     # The engine calls this on the run's own thread. A subclass's `put` does not inherit the mark.
     put.runs_inline = True  # type: ignore[attr-defined]
 
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self._commit(tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+        self.__commit(tables.to_put_writes(self.serde, config, writes, task_id, task_path))
 
     put_writes.runs_inline = True  # type: ignore[attr-defined]
 
     def delete_thread(self, thread_id: str) -> None:
-        self._commit(tables.to_delete(thread_id))
+        self.__commit(tables.to_delete(thread_id))
 
-    def _commit(self, statements: list[tables.Statement]) -> None:
+    def __commit(self, statements: list[tables.Statement]) -> None:
         with self.lock:
-            self._prepare()
+            self._prepare_connection()
             tables.commit(self.conn, statements)
 
     def list(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
     ) -> Iterator[CheckpointTuple]:
         with self.lock:
-            self._prepare()
+            self._prepare_connection()
             matches = tables.search(self.conn, config, filter, before, limit)
         for match in matches:
             with self.lock:

@@ -51,36 +51,36 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
         async with self.lock:
             return await run_on(self.conn, function, *args)
 
-    def _load(self, conn: sqlite3.Connection, config: Config) -> CheckpointTuple | None:
+    def __load(self, conn: sqlite3.Connection, config: Config) -> CheckpointTuple | None:
         return tables.load(conn, self.serde, self._has_task_path, config)
 
     get_next_version = next_text_version
 
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
-        return await self._run(self._load, config)
+        return await self.__run(self.__load, config)
 
     async def alist(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
     ) -> AsyncIterator[CheckpointTuple]:
-        for match in await self._run(tables.search, config, filter, before, limit):
-            if saved := await self._run(self._load, match):
+        for match in await self.__run(tables.search, config, filter, before, limit):
+            if saved := await self.__run(self.__load, match):
                 yield saved
 
     async def aput(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         statements = tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata))
-        await self._run(tables.commit, statements)
+        await self.__run(tables.commit, statements)
         return tables.saved_as(config, checkpoint)
 
     async def aput_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        await self._run(tables.commit, tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+        await self.__run(tables.commit, tables.to_put_writes(self.serde, config, writes, task_id, task_path))
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await self._run(tables.commit, tables.to_delete(thread_id))
+        await self.__run(tables.commit, tables.to_delete(thread_id))
 
     async def aget_delta_channel_history(self, *, config: Config, channels: Sequence[str]) -> Mapping[str, Any]:
-        return await self._run(lambda conn: DeltaWalk(channels).through(partial(self._load, conn), config))
+        return await self.__run(lambda conn: DeltaWalk(channels).through(partial(self.__load, conn), config))
 
-    def _wait(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def __wait(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if asyncio._get_running_loop() is self.loop:
             raise asyncio.InvalidStateError(
                 "A sync call to AsyncSqliteSaver would block its own event loop. "
@@ -89,7 +89,7 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
         return asyncio.run_coroutine_threadsafe(method(*args, **kwargs), self.loop).result()
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
-        return self._wait(self.aget_tuple, config)
+        return self.__wait(self.aget_tuple, config)
 
     def list(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
@@ -99,17 +99,17 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
         async def next_match() -> CheckpointTuple | None:
             return await anext(matches, None)
 
-        while saved := self._wait(next_match):
+        while saved := self.__wait(next_match):
             yield saved
 
     def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        return self._wait(self.aput, config, checkpoint, metadata, new_versions)
+        return self.__wait(self.aput, config, checkpoint, metadata, new_versions)
 
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self._wait(self.aput_writes, config, writes, task_id, task_path)
+        self.__wait(self.aput_writes, config, writes, task_id, task_path)
 
     def delete_thread(self, thread_id: str) -> None:
-        self._wait(self.adelete_thread, thread_id)
+        self.__wait(self.adelete_thread, thread_id)
 
     def get_delta_channel_history(self, *, config: Config, channels: Sequence[str]) -> Mapping[str, Any]:
-        return self._wait(self.aget_delta_channel_history, config=config, channels=channels)
+        return self.__wait(self.aget_delta_channel_history, config=config, channels=channels)

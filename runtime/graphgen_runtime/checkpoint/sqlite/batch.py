@@ -49,35 +49,34 @@ class Batch:
             self.direct_saves_left -= 1
             if self.direct_saves_left >= 0 or len(self.held) >= MOST_HELD:
                 self._commit()
-            elif not (is_watched or self.saver._watcher.watch(self)):
+            elif not (is_watched or self.saver._batch_watcher.watch(self)):
                 self.direct_saves_left = inf
                 self._commit()
 
     def _commit(self) -> None:
         held, self.held = self.held, []
-        self.saver._watcher.batches.pop(self, None)
+        self.saver._batch_watcher.batches.pop(self, None)
         if held:
-            self.saver._prepare()
+            self.saver._prepare_connection()
             tables.commit(self.saver.conn, held)
 
 
 class Watcher:
     """The batches of one saver that hold saves, and a thread that commits those whose run is busy with a slow node."""
 
-    def __init__(self, lock: Any) -> None:
-        self.lock = lock  # the saver's. Whoever calls `watch` or `commit` holds it.
+    def __init__(self) -> None:
         self.batches: dict[Batch, None] = {}  # oldest first
         self.thread: Any = None
         self.was_asked = False
 
     def watch(self, batch: Batch) -> bool:
-        """False on a platform that has no threads."""
+        """False on a platform that has no threads. Call this and `commit` with the saver's lock."""
         self.was_asked = True
         if not (self.thread and self.thread.is_alive()):
             from threading import Thread
 
             # Not a daemon, so the saves are stored even if the program abandons its stream and exits.
-            self.thread = Thread(target=self._tick, name="graphgen-commit", daemon=False)
+            self.thread = Thread(target=self._tick, args=[batch.saver.lock], name="graphgen-commit", daemon=False)
             try:
                 self.thread.start()
             except RuntimeError:
@@ -94,18 +93,18 @@ class Watcher:
         except Error:
             batch.direct_saves_left = inf
 
-    def _tick(self) -> None:
+    def _tick(self, lock: Any) -> None:
         while True:
             before = [(batch, batch.held) for batch in [*self.batches]]
             self.was_asked = False
             sleep(TICK_SECONDS)
             for batch, held in before:
                 if batch.held is held:
-                    with self.lock:
+                    with lock:
                         if batch in self.batches:
                             self.commit(batch)
             if not (self.was_asked or self.batches):
-                with self.lock:
+                with lock:
                     if not self.batches:
                         self.thread = None
                         return

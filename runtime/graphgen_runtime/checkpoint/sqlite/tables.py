@@ -85,8 +85,9 @@ def commit(conn: Connection, statements: list[Statement]) -> None:
         return
     with conn:  # ends a transaction that the program left open
         try:
+            execute = conn.cursor().execute
             for sql, parameters in [("BEGIN", ()), *statements, ("COMMIT", ())] if is_own else statements:
-                conn.execute(sql, parameters)
+                execute(sql, parameters)
         finally:
             if is_own and conn.in_transaction:
                 conn.execute("ROLLBACK")
@@ -95,7 +96,7 @@ def commit(conn: Connection, statements: list[Statement]) -> None:
 def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata: bytes) -> list[Statement]:
     conf, (tag, data) = config["configurable"], serde.dumps_typed(checkpoint)
     key = str(conf["thread_id"]), conf["checkpoint_ns"], checkpoint["id"]
-    return [(_PUT, (*key, conf.get("checkpoint_id"), tag, data, metadata))]
+    return [(_PUT, (*key, conf.get("checkpoint_id"), tag, data, bytearray(metadata)))]
 
 
 def dump_metadata(config: Config, metadata: Any) -> bytes:
