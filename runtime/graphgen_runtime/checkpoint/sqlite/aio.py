@@ -45,7 +45,7 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
                 self._has_task_path = await run_on(self.conn, tables.create)
                 self.is_setup = True
 
-    async def _run(self, function: Callable[..., Any], *args: Any) -> Any:
+    async def __run(self, function: Callable[..., Any], *args: Any) -> Any:
         if not self.is_setup:
             await self.setup()
         async with self.lock:
