@@ -126,10 +126,11 @@ def to_put_writes(serde: SerializerProtocol, config: Config, writes: Writes, tas
 
 @cache
 def _insert_writes(replaces: bool, count: int) -> str:
-    rows = ", ".join(["(?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?)"] * count)
+    # Not numbered parameters: Python 3.12.0 to 3.12.3 warn of them.
+    rows = ", ".join(["(?, ?, ?, ?)"] * count)
     return (
         f"{_INSERT} OR {'REPLACE' if replaces else 'IGNORE'} INTO writes (thread_id, checkpoint_ns, checkpoint_id, "
-        f"task_id, task_path, idx, channel, type, value) VALUES {rows}"
+        f"task_id, task_path, idx, channel, type, value) SELECT ?, ?, ?, ?, ?, * FROM (VALUES {rows})"
     )
 
 
