@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in COMMANDS:
         import_module(f"{__name__}.{name}").add_parser(commands)
     arguments = parser.parse_args(argv)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)  # syntax trees are many long-lived objects, which each collection walks again
     try:
         return int(arguments.run(arguments))
     except CompileError as error:
@@ -42,3 +45,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return COULD_NOT_RUN
     except KeyboardInterrupt:
         return _INTERRUPTED
+    finally:
+        gc.set_threshold(*thresholds)

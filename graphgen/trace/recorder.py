@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from graphgen import builder as in_process
 from graphgen import limits
 from graphgen.diagnostics import Diagnostic, Site
+from graphgen.lines import line_of
 from graphgen.link.plain import BUILDER_METHODS
 from graphgen.project import Project
 from graphgen.project.model import absolute
@@ -143,7 +144,7 @@ class Recorder(in_process.InProcess):
         frame: FrameType | None = sys._getframe()
         while frame:
             if file := self.own_file(frame.f_code.co_filename):
-                yield Site(file, frame.f_lineno), frame
+                yield Site(file, line_of(frame)), frame
             frame = frame.f_back
 
 

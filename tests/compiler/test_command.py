@@ -199,3 +199,9 @@ def test_past_a_limit_it_refuses_under_a_memory_cap(tmp_path, body, words):
     result = subprocess.run(command, cwd=space.source, capture_output=True, text=True)
     assert (result.returncode, space.out.exists()) == (2, False)
     assert words in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_fault_far_down_a_long_module_has_its_line(tmp_path):
+    nodes = "".join(f'builder.add_node("n{number}", say({number}))\n' for number in range(300))
+    source = SMALL.replace("graph = ", f'{nodes}builder.add_edge("a", "nowhere")\n\ngraph = ')
+    assert Workspace(tmp_path, {"app.py": source}).refusal().startswith(f"app.py:{line_of(source, 'nowhere')}: error")
