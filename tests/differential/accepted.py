@@ -6,6 +6,7 @@ Each rule takes something out of what a call was seen to do, on every engine ali
 import copy
 import re
 
+from tests.differential.calls import LEAVE_AFTER
 from tests.differential.observe import CALLER, unordered
 
 CONTROL = ("__error__", "__interrupt__", "__resume__")
@@ -13,7 +14,7 @@ CONTROL = ("__error__", "__interrupt__", "__resume__")
 
 def comparable(step, notes):
     seen = copy.deepcopy(step["seen"])
-    if "nested race" in notes:
+    if "nested race" in notes or ("parallel" in notes and ("drained below" in notes or LEAVE_AFTER in step["call"])):
         return {}
     if "race" in notes:
         return committed_steps(seen)

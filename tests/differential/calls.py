@@ -5,6 +5,7 @@ import re
 from tests.differential.programs import SIDES
 
 THREAD = {"configurable": {"thread_id": "t"}}
+LEAVE_AFTER = "  # closed after chunk "
 MODES = ("values", "updates", "tasks", "checkpoints", "debug", "custom")
 
 
@@ -25,7 +26,7 @@ def random_calls(program):
 
 
 def _call(program, method, *arguments):
-    is_async = program.dice.chance(97 if program.is_async else 30)
+    is_async = program.dice.chance(97 if program.is_async else 30) and not program.is_in_sqlite
     return f"graph.{'a' * is_async}{method}({', '.join(arguments)})"
 
 
@@ -74,9 +75,15 @@ def _run(program, given, config):
         options.append(f"{dice.pick(*SIDES)}={dice.some(program.root.nodes, 2)}")
     if dice.chance(6):
         options.append(dice.pick("version='v2'", "output_keys='log'", "output_keys=['log']"))
+    if program.often["drain"]:
+        options.append("control=RunControl()")
+    if program.has("oddity"):
+        options.append("context={'user': 'u'}")
     if settings:
         config = f"{{{', '.join([f'**{config}', *settings] if config else settings)}}}"
-    return _call(program, method, given, *([config] if config else []), *options)
+    call = _call(program, method, given, *([config] if config else []), *options)
+    runs_as_pulled = method == "stream" and not re.search("custom|subgraphs|step_timeout", call + program.source)
+    return f"{call}{LEAVE_AFTER}{1 + dice.below(4)}" if runs_as_pulled and dice.chance(12) else call
 
 
 def _edit(program):

@@ -1,6 +1,7 @@
 """What a call returned and stored, as plain data without the ids and times that differ from run to run."""
 
 import dataclasses
+import json
 import re
 
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b")
@@ -21,23 +22,38 @@ def export(saver):
 def restore(saver, tables):
     for table in (saver.storage, saver.writes, saver.blobs):
         table.clear()
-    saver.storage["t"].update(tables[0])
-    saver.writes.update(tables[1])
-    saver.blobs.update(tables[2])
+    storage, writes, blobs = tables
+    saver.storage["t"].update({namespace: dict(entries) for namespace, entries in storage.items()})
+    saver.writes.update({key: dict(each) for key, each in writes.items()})
+    saver.blobs.update(blobs)
+
+
+def from_sqlite(database, saver):
+    for namespace, parent, kind, data, metadata in database.execute(
+        "SELECT checkpoint_ns, parent_checkpoint_id, type, checkpoint, metadata FROM checkpoints ORDER BY checkpoint_id"
+    ):
+        checkpoint = saver.serde.loads_typed((kind, data))
+        place = {"thread_id": "t", "checkpoint_ns": namespace, "checkpoint_id": parent}
+        saver.put({"configurable": place}, checkpoint, json.loads(metadata), checkpoint["channel_versions"])
+    for namespace, checkpoint_id, task_id, position, channel, kind, data, path in database.execute(
+        "SELECT checkpoint_ns, checkpoint_id, task_id, idx, channel, type, value, task_path FROM writes"
+    ):
+        saver.writes["t", namespace, checkpoint_id][task_id, position] = task_id, channel, (kind, data), path
+    return saver
 
 
 class Observer:
     """Ids that the thread had before the call stay as they are. New ones are named after their step and task."""
 
-    def __init__(self, saver, before, keeps_ids):
+    def __init__(self, saver, before, after, keeps_ids):
         self.saver, self.before, self.keeps_ids = saver, before, keeps_ids
         self.names = {CALLER: "caller"}
         self.changed = []
-        if saver is not None:
-            self._name_ids()
+        if after is not before:
+            self._name_ids(after)
 
-    def _name_ids(self):
-        (old_storage, old_writes, _), (storage, writes, _) = self.before, export(self.saver)
+    def _name_ids(self, after):
+        (old_storage, old_writes, _), (storage, writes, _) = self.before, after
         for namespace, entries in storage.items():
             for checkpoint_id, entry in entries.items():
                 key, is_old = ("t", namespace, checkpoint_id), checkpoint_id in old_storage.get(namespace, ())
@@ -115,6 +131,8 @@ class Observer:
             return (list if isinstance(value, list) else tuple)(map(self.plain, value))
         if type(value).__name__ == "Send":
             return {"type": "Send", "node": value.node, "arg": self.plain(value.arg)}
+        if hasattr(value, "model_dump"):
+            return {"type": type(value).__name__, **self.plain(dict(value))}
         if dataclasses.is_dataclass(value):
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
             return {"type": type(value).__name__, **self.plain(fields)}

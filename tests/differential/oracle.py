@@ -32,6 +32,8 @@ def watch(notes):
 
     def tick(loop, tick=PregelLoop.tick):
         goes_on = tick(loop)
+        if loop.is_nested and loop.control and loop.control.drain_requested:
+            notes.add("drained below")
         if len(loop.tasks) > 1:
             notes.add("parallel")
         return goes_on

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 HEADER = """\
 import asyncio
 import operator
+import sqlite3
 from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 from kit import again, during, extend, hear, join, larger, place, read, turn, visit
@@ -13,7 +14,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_stream_writer
 from langgraph.graph import END, START, StateGraph
 from langgraph.managed import RemainingSteps
-from langgraph.runtime import get_runtime
+from langgraph.runtime import RunControl, get_runtime
 from langgraph.types import Command, Overwrite, RetryPolicy, Send, StateUpdate, interrupt
 """
 LANGCHAIN = [
@@ -21,7 +22,10 @@ LANGCHAIN = [
     "from langchain_core.runnables import RunnableLambda",
 ]
 # A saver that overrides `put` is written to in the background.
-OWN_SAVER = ["class Saver(InMemorySaver):", "    def put(self, *given): return super().put(*given)"]
+OWN_SAVER = ["class Saver(InMemorySaver):", "    def put(self, *given): return super().put(*given)", "saver = Saver()"]
+
+IN_SQLITE = "SqliteSaver(sqlite3.connect(':memory:', check_same_thread=False))"
+SQLITE = ["from langgraph.checkpoint.sqlite import SqliteSaver", f"saver = {IN_SQLITE}"]
 
 # key: annotation, default, and what a node writes, given a word
 KEYS = {
@@ -90,23 +94,26 @@ class Program:
                 ("fail", 35, 30),
                 ("breakpoint", 25 if self.is_saved else 5, 50),
                 ("oddity", 40, 15),
+                ("drain", 6, 30),
             )
         }
         extra = [key for key in KEYS if key not in ("n", "log")] if chance(40) else PLAIN_KEYS
         self.keys = ["n", "log", *(key for key in extra if chance(30))]
         self.keys.sort(key=lambda _: dice.below(3))
         self.lines += LANGCHAIN if self.uses_langchain else ()
+        self.is_in_sqlite = self.is_saved and not self.is_async and chance(25)
         if self.is_saved:
-            self.lines += [*OWN_SAVER, "saver = Saver()"] if chance(20) else ["saver = InMemorySaver()"]
+            self.lines += SQLITE if self.is_in_sqlite else OWN_SAVER if chance(20) else ["saver = InMemorySaver()"]
         self.root = self.add_graph("graph", None, depth=0)
         self.source = "\n".join(self.lines) + "\n"
 
     def has(self, feature):
         return bool(self.often[feature]) and self.dice.chance(self.often[feature])
 
-    def add_schema(self, name, keys, is_dataclass=False):
-        self.lines += ["@dataclass", f"class {name}:"] if is_dataclass else [f"class {name}(TypedDict):"]
-        self.lines += [f"    {key}: {KEYS[key][0]}" + f" = {KEYS[key][1]}" * is_dataclass for key in keys]
+    def add_schema(self, name, keys, base="TypedDict"):
+        self.lines += {"object": ["@dataclass"], "BaseModel": ["from pydantic import BaseModel"]}.get(base, [])
+        self.lines.append(f"class {name}({base}):")
+        self.lines += [f"    {key}: {KEYS[key][0]}" + f" = {KEYS[key][1]}" * (base != "TypedDict") for key in keys]
 
     def add_graph(self, name, exits, depth):
         """`exits` are the parent's nodes that a `Command.PARENT` may go to."""
@@ -119,7 +126,7 @@ class Program:
             if depth < 2 and self.has("child"):
                 graph.children[node] = self.add_graph(f"{node}_graph", nodes[at + 1 :], depth + 1)
         schemas = [f"{name}_State"]
-        self.add_schema(schemas[0], graph.keys, is_dataclass=dice.chance(12))
+        self.add_schema(schemas[0], graph.keys, dice.pick("object", "BaseModel") if dice.chance(16) else "TypedDict")
         for role in ("input", "output", "narrow"):
             if self.has("oddity"):
                 keys = [key for key in graph.keys if key == "n" or (key != "left" and dice.chance(50))]
@@ -136,6 +143,8 @@ class Program:
             *wiring.edges,
             f"{name} = {wiring.builder}.compile({', '.join([f'checkpointer={saver}', *options])})",
         ]
+        if self.has("oddity") and dice.chance(30):
+            self.lines.append(f"{name}.step_timeout = 60")
         return graph
 
 
@@ -150,6 +159,9 @@ class Wiring:
         self.exits, self.narrow = exits, narrow
         self.builder = f"{graph.name}_builder"
         self.additions, self.edges = [], []
+        if program.often["fail"] and self.dice.chance(15):
+            defaults = self.dice.pick(self.retry_option, lambda: self.handler_option(graph.name, []))()
+            self.additions.append(f"{self.builder}.set_node_defaults({defaults})")
         self.add_ways_out("START", graph.nodes, [])
         for at, node in enumerate(graph.nodes):
             # Only a node that counts its turns may lead back.
@@ -217,32 +229,31 @@ class Wiring:
         child = self.graph.children.get(node)
         fails = self.has("fail")
         if child is None or dice.chance(35):
-            self.define_node(node, onward, back, child, fails)
+            is_async = self.define_node(node, onward, back, child, fails)
             is_wrapped = self.program.uses_langchain and dice.chance(30)
             options.append(f"RunnableLambda({node})" if is_wrapped else node)
+            options += ["timeout=60"] if is_async and self.has("oddity") else []
         else:
             options.append(child.name)
-        if (fails or (child and self.program.often["fail"])) and dice.chance(45):
-            policy = f"max_attempts={dice.pick(2, 3)}, initial_interval=0, jitter=False, retry_on=ValueError"
-            options.append(f"retry_policy=RetryPolicy({policy})")
-        if (fails or (child and self.program.often["fail"])) and dice.chance(45):
-            update = self.graph.update(dice, f"{node}!")
-            result = dice.pick(update, f"Command(update={update}, goto={self.target(node, onward)})")
-            self.define(
-                f"{node}_handler",
-                "state",
-                [f"seen = visit('{node}_handler', state)", *self.trouble(f"{node}_handler"), f"return {result}"],
-            )
-            options.append(f"error_handler={node}_handler")
+        if fails or (child and self.program.often["fail"]):
+            options += [self.retry_option()] if dice.chance(45) else []
+            options += [self.handler_option(node, onward)] if dice.chance(45) else []
         if self.has("defer"):
             options.append("defer=True")
         self.additions.append(f"{self.builder}.add_node({node!r}, {', '.join(options)})")
         self.add_ways_out(node, onward, back)
 
-    def trouble(self, name):
-        if self.has("oddity"):
-            return self.failure(name)
-        return [f"hear(interrupt({name!r}))"] if self.has("ask") and self.dice.chance(50) else []
+    def retry_option(self):
+        attempts = self.dice.pick(2, 3)
+        return f"retry_policy=RetryPolicy(0, max_attempts={attempts}, jitter=False, retry_on=ValueError)"
+
+    def handler_option(self, node, onward):
+        name, update = f"{node}_handler", self.graph.update(self.dice, f"{node}!")
+        body = [f"seen = visit({name!r}, state)", *(self.failure(name) if self.has("oddity") else ())]
+        body += [f"hear(interrupt({name!r}))"] if self.has("ask") and self.dice.chance(50) else []
+        result = self.dice.pick(update, f"Command(update={update}, goto={self.target(node, onward)})")
+        self.define(name, "state", [*body, f"return {result}"])
+        return f"error_handler={name}"
 
     def define_node(self, node, onward, back, child, fails):
         dice, parameters, word = self.dice, self.state_parameter(), f"f'{node}{{seen}}'"
@@ -263,10 +274,13 @@ class Wiring:
             line = f"out = {call}({{'n': turn(state), 'log': [{word}]}}); update['log'] = (read(out, 'log') or [])[-2:]"
             events += [line] * dice.pick(1, 1, 2)
         body += sorted(events, key=lambda _: dice.below(2))
+        if self.has("drain"):
+            body.append("if control := get_runtime().control: control.request_drain('enough')")
         if self.has("oddity"):
             body.append(dice.pick(*ODDITIES).format(word=word))
         body.append(f"return {self.result(node, onward, back)}")
         self.define(node, parameters, body, is_async)
+        return is_async
 
     def result(self, node, onward, back):
         dice = self.dice
@@ -284,6 +298,7 @@ class Wiring:
 ODDITIES = (
     "get_stream_writer()({word})",
     "update['unknown'] = {word}",
+    "visit('context', get_runtime().context)",
     "if isinstance(state, dict): state['last'] = 'scribbled'",
     "if seen % 5 == 0: return 7",
     "if not again(state): return {{}}",

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import importlib
 import inspect
+import itertools
 import linecache
 import logging
 import os
@@ -14,8 +15,8 @@ import warnings
 
 from tests.differential import kit, observe
 from tests.differential.accepted import without_used_answers
-from tests.differential.calls import THREAD, fill_in
-from tests.differential.programs import HEADER
+from tests.differential.calls import LEAVE_AFTER, THREAD, fill_in
+from tests.differential.programs import HEADER, IN_SQLITE
 
 LOOK = f"graph.get_state({THREAD}, subgraphs=True)"
 
@@ -25,7 +26,8 @@ class Worker:
         self.loop = asyncio.new_event_loop()
         self.notes = set()
         sys.modules["kit"] = kit
-        if engine == "langgraph":
+        self.is_oracle = engine == "langgraph"
+        if self.is_oracle:
             from tests.differential import oracle
 
             oracle.watch(self.notes)
@@ -37,6 +39,7 @@ class Worker:
 
     def load(self, source, module=None):
         """The outcome of building the graphs."""
+        self.tables = {}, {}, {}
         try:
             if module:
                 self.names = vars(importlib.import_module(module))
@@ -69,30 +72,41 @@ class Worker:
 
     def follow(self, source, steps):
         """Make each call on the thread as the leader had it, so that one difference does not bring on others."""
-        if refusal := self.load(source):
+        if refusal := self.load(source.replace(IN_SQLITE, "InMemorySaver()")):
             return refusal
         followed = []
         for number, call, before in steps:
             if saver := self.names.get("saver"):
-                observe.restore(saver, without_used_answers(before, saver.serde.loads_typed))
+                self.tables = without_used_answers(before, saver.serde.loads_typed)
+                observe.restore(saver, self.tables)
             followed.append({**self.observe(number, call), "before": None})
         return followed
 
+    def readable(self, saver):
+        """A saver in memory with the same content. Ours saves another way once its tables have been looked at."""
+        if hasattr(saver, "conn"):
+            return observe.from_sqlite(saver.conn, self.names["InMemorySaver"]())
+        return saver if self.is_oracle else copy.deepcopy(saver)
+
     def observe(self, number, call):
-        saver = self.names.get("saver")
-        before = saver and observe.export(saver)
+        before, saver = self.tables, self.names.get("saver")
         kit.begin(number)
         self.notes.clear()
         chunks, result, error = [], None, None
+        most = int(call.partition(LEAVE_AFTER)[2] or sys.maxsize)
         try:
             result = eval(call, self.names)
             if inspect.isawaitable(result) or inspect.isasyncgen(result):
-                result = self.loop.run_until_complete(finish(result, chunks))
+                result = self.loop.run_until_complete(finish(result, chunks, most))
             elif inspect.isgenerator(result):
-                result = chunks.extend(map(copy.deepcopy, result))
+                chunks.extend(map(copy.deepcopy, itertools.islice(result, most)))
+                result = result.close()
         except Exception as raised:
             result, error = None, observe.describe(raised)
-        observer = observe.Observer(saver, before, keeps_ids="get_state" in call)
+        if saver and "get_state" not in call:
+            saver = self.readable(saver)
+            self.tables = observe.export(saver)
+        observer = observe.Observer(saver, before, self.tables, keeps_ids="get_state" in call)
         seen = {
             "error": error,
             "result": observer.plain(result),
@@ -105,11 +119,13 @@ class Worker:
         return {"number": number, "call": call, "before": before, "seen": seen, "notes": set(self.notes)}
 
 
-async def finish(started, chunks):
+async def finish(started, chunks, most):
     if inspect.isawaitable(started):
         return await started
     async for chunk in started:
         chunks.append(copy.deepcopy(chunk))
+        if len(chunks) == most:
+            await started.aclose()
 
 
 def remember_source(text):
