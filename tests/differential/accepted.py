@@ -1,25 +1,26 @@
 """The differences from both releases of LangGraph that the tester lets pass. docs/testing.md lists them too.
 
-Each rule takes something out of what a call was seen to do, on every engine alike.
+Each rule takes something out of what a call was seen to do, on every engine alike. oracle.py has the rest.
 """
 
 import copy
-import re
 
 from tests.differential.calls import LEAVE_AFTER
 from tests.differential.observe import CALLER, unordered
 
-CONTROL = ("__error__", "__interrupt__", "__resume__")
+CONTROL = {"__error__", "__interrupt__", "__resume__"}
 
 
 def comparable(step, notes):
-    seen = copy.deepcopy(step["seen"])
-    if "nested race" in notes or ("parallel" in notes and ("drained below" in notes or LEAVE_AFTER in step["call"])):
+    """What is left to compare, given the notes that LangGraph's workers took during the call."""
+    seen, call = copy.deepcopy(step["seen"]), step["call"]
+    is_cut_short = "drained below" in notes or LEAVE_AFTER in call
+    if "nested race" in notes or ("parallel" in notes and is_cut_short) or "first command" in notes:
         return {}
     if "race" in notes:
-        return committed_steps(seen)
+        return committed_steps(seen, call)
     for rule in RULES:
-        rule(seen, step["call"], notes)
+        rule(seen, call, notes)
     for name, record in list(seen["stored"].items()):
         record["writes"] = {task: writes for task, writes in record["writes"].items() if writes}
         if record == {"writes": {}}:
@@ -27,14 +28,15 @@ def comparable(step, notes):
     return in_any_order(seen) if "parallel" in notes else seen
 
 
-def committed_steps(seen):
+def committed_steps(seen, call):
     """Which siblings of a failed task finish, and which of several errors is raised, is left to chance."""
+    bookkeeping(seen, call, ())
     states = {name: record.get("channel_values") for name, record in seen["stored"].items() if name.startswith("@step")}
     return {"raised": seen["error"] is not None, "states": states}
 
 
 def in_any_order(seen):
-    """Parallel tasks run, stream and pause in any order. Their step's place among the root's states is fixed."""
+    """Parallel tasks run, stream and pause in any order."""
 
     def sort_interrupts(value, key=None):
         if isinstance(value, dict):
@@ -61,11 +63,11 @@ def failed_task_saves_only_its_error(seen, call, notes):
 
 
 def answer_is_used_once(seen, call, notes):
-    """The engines differ in whether they still store a bare answer that a question has taken."""
+    """The engines, and the savers too, differ in whether they still store an answer that has had its effect."""
     heard = [None, *(visit.removeprefix("answer ") for visit in seen["visits"] if visit.startswith("answer"))]
     for task, writes in saved_writes(seen):
-        if task == "caller" and writes.get("__resume__", [0])[0] in heard:
-            del writes["__resume__"]
+        if writes.get("__resume__", [0])[0] in heard if task == "caller" else writes.keys() - CONTROL:
+            writes.pop("__resume__", None)
 
 
 def without_used_answers(tables, loads):
@@ -79,25 +81,25 @@ def without_used_answers(tables, loads):
     return tables
 
 
-def edits_store_only_what_they_apply(seen, call, notes):
-    """LangGraph stores an update's untracked keys, mixes two updates' writes, and stores those of one that fails."""
-    for _, writes in saved_writes(seen) if "update_state" in call else ():
+def untracked_keys_are_never_stored(seen, call, notes):
+    for _, writes in saved_writes(seen) if "update_state" in call or "'exit'" in call else ():
         writes.pop("untracked", None)
+
+
+def edits_store_what_they_apply(seen, call, notes):
+    """LangGraph stores the writes of an update that fails, and mixes those of two updates as one node."""
+    for _, writes in saved_writes(seen) if "update_state" in call else ():
         writes.update({channel: each[:1] for channel, each in writes.items() if channel.startswith("branch:")})
         if seen["error"]:
             writes.clear()
 
 
 def conflict_applies_nothing(seen, call, notes):
-    """Under durability="exit", LangGraph stores a step that failed halfway through applying its writes."""
-    if "conflict" in notes and "'exit'" in call:
-        seen["stored"].clear()
-
-
-def last_chunks_of_a_conflict(seen, call, notes):
-    """Whether the results of a step's tasks are streamed before its writes turn out to conflict is left open."""
+    """Under "exit", LangGraph stores a step that failed halfway through its writes. Its last chunks are left open."""
     if "conflict" in notes:
         seen["chunks"].clear()
+        if "'exit'" in call:
+            seen["stored"].clear()
 
 
 def bookkeeping(seen, call, notes):
@@ -108,11 +110,11 @@ def bookkeeping(seen, call, notes):
         record.get("versions_seen", {}).pop("__input__", None)  # always empty
         values = record.get("channel_values", {})
         for channel in (channel for channel in values if channel.startswith("branch:")):
-            values[channel] = re.sub("'__start__'", "None", repr(values[channel]))
+            values[channel] = repr(values[channel]).replace("'__start__'", "None")  # a trigger's value is never read
 
 
 def delta_layout(seen, call, notes):
-    """When a delta channel takes a snapshot, and which tasks hold its writes. The value that it rebuilds is compared."""
+    """When a delta channel takes a snapshot, and which tasks hold its writes. The value that they give is compared."""
     for record in seen["stored"].values():
         record.get("metadata", {}).pop("counters_since_delta_snapshot", None)
     for _, writes in saved_writes(seen):
@@ -122,9 +124,9 @@ def delta_layout(seen, call, notes):
 RULES = (
     failed_task_saves_only_its_error,
     answer_is_used_once,
-    edits_store_only_what_they_apply,
+    untracked_keys_are_never_stored,
+    edits_store_what_they_apply,
     conflict_applies_nothing,
-    last_chunks_of_a_conflict,
     bookkeeping,
     delta_layout,
 )

@@ -62,7 +62,7 @@ def _run(program, given, config):
     method = dice.pick("invoke", "invoke", "stream") if config is None else dice.pick("invoke", "stream")
     if program.is_endless or dice.chance(8):
         settings.append(f"'recursion_limit': {2 + dice.below(7)}")
-    if method == "invoke" and dice.chance(6):
+    if method == "invoke" and "delta" not in program.keys and dice.chance(6):  # with one, 1.2.9 can deadlock
         settings.append(f"'max_concurrency': {1 + dice.below(2)}")
     if program.uses_langchain and dice.chance(40):
         settings.append("'callbacks': [BaseCallbackHandler()]")

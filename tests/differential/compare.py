@@ -112,6 +112,11 @@ def mismatches(ours, first, second, path=""):
             )
         return
     if all(isinstance(each, list) for each in (ours, first, second)):
+        # One release's fix may add a chunk, and the other's behaviour leave one out.
+        if path == "/chunks" and len({len(ours), len(first), len(second)}) == 3:
+            counts = ((ours.count(item), first.count(item), second.count(item)) for item in (*ours, *first, *second))
+            if all(own in others for own, *others in counts):
+                return
         shared = [item for item in ours if item in first and item in second]
         ours, first, second = ([len(each), *(i for i in each if i not in shared)] for each in (ours, first, second))
     yield f"{path}\n  graphgen: {ours}\n  1.2.9:    {first}\n  1.3.6:    {'the same' if second == first else second}"

@@ -2,10 +2,12 @@
 
 import copy
 
+from langgraph._internal._constants import CONFIG_KEY_REPLAY_STATE
 from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
+from langgraph.types import Command
 
 
 def watch(notes):
@@ -31,6 +33,8 @@ def watch(notes):
         return commit(runner, task, error)
 
     def tick(loop, tick=PregelLoop.tick):
+        if isinstance(loop.input, Command) and loop.step == 0 and not loop._has_persisted_parent:
+            notes.add("first command")  # its update is applied twice
         goes_on = tick(loop)
         if loop.is_nested and loop.control and loop.control.drain_requested:
             notes.add("drained below")
@@ -71,3 +75,13 @@ def mend():
         loop._reapply_writes_to_succeeded_nodes({key: task for key, task in loop.tasks.items() if key not in known})
 
     PregelLoop._resume_error_handlers_if_applicable = resume_handlers
+
+    # Under durability="exit", a replay winds subgraphs back to another checkpoint than the one that it starts from.
+    def first(loop, first=PregelLoop._first, **arguments):
+        source = loop.checkpoint_metadata.get("source")
+        updated = first(loop, **arguments)
+        if source not in ("update", "fork") and loop.checkpoint_metadata.get("source") == "fork" and not loop.is_nested:
+            loop.config["configurable"][CONFIG_KEY_REPLAY_STATE].checkpoint_id = loop.checkpoint_id_saved
+        return updated
+
+    PregelLoop._first = first

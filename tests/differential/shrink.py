@@ -48,5 +48,5 @@ def _cuts(lines, at):
     while end < len(lines) and lines[end].startswith(" ") and not line.startswith(" "):
         end += 1
     yield lines[:at] + lines[end:]
-    for found in ARGUMENT.finditer(line):
+    for found in () if line.startswith("saver") else ARGUMENT.finditer(line):
         yield [*lines[:at], line[: found.start()] + line[found.end() :], *lines[at + 1 :]]

@@ -217,8 +217,8 @@ class Session:
             if self.answer_went_below:
                 # The subgraph has saved it. Left here, it would also answer the next question.
                 self.save_writes(NULL_TASK_ID, [(RESUME, None)], "")
-            # A subgraph that ran to its end under a task's id is never read again.
-            if self.saves_at_exit and (error or NS_END not in self.ledger.namespace):
+            # A subgraph that ran to its end or its recursion limit under a task's id is never read again.
+            if self.saves_at_exit and (NS_END not in self.ledger.namespace or error and self.run.step <= self.run.stop):
                 if self.unstored:
                     self._store(self.unstored)
                 for held in self.held_writes:
