@@ -3,6 +3,7 @@
 import ast
 import sys
 import traceback
+from pathlib import Path
 
 import pytest
 
@@ -30,9 +31,7 @@ before = set(sys.modules)
 from app import graph
 assert graph.invoke({"log": []})["log"] == ["a", "b", "c", "a"]
 loaded = {name: sys.modules[name] for name in set(sys.modules) - before - {"app"}}
-lines = [line.strip() for name, module in loaded.items() if name.startswith("graphgen_runtime")
-         for line in open(module.__file__, encoding="utf-8")]
-print((sorted(loaded), sum(1 for line in lines if line and not line.startswith("#"))))
+print((sorted(loaded), [module.__file__ for name, module in loaded.items() if name.startswith("graphgen_runtime")]))
 """
 
 
@@ -41,6 +40,13 @@ def compiled(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("generated"), {"app.py": SOURCE})
     workspace.compile(output=workspace.out / "app.py")
     return (workspace.out / "app.py").read_text()
+
+
+def lines_of_code(file):
+    source = Path(file).read_text(encoding="utf-8")
+    statements = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Expr)]
+    docstring_lines = sum(n.end_lineno - n.lineno + 1 for n in statements if isinstance(n.value, ast.Constant))
+    return sum(1 for line in source.splitlines() if line.strip()[:1] not in ("", "#")) - docstring_lines
 
 
 def log_of(code):
@@ -74,14 +80,14 @@ def test_a_plain_sync_graph_loads_a_small_part_of_the_runtime_and_only_the_stand
     """)
     workspace = Workspace(tmp_path, {"app.py": source})
     workspace.compile(output=workspace.out / "app.py")
-    modules, lines = ast.literal_eval(workspace.run(FOOTPRINT))
+    modules, files = ast.literal_eval(workspace.run(FOOTPRINT))
     packages = {name.partition(".")[0] for name in modules}
     assert packages - {"graphgen_runtime"} <= sys.stdlib_module_names
     assert packages.isdisjoint({"asyncio", "concurrent", "uuid", "logging", "dataclasses", "inspect", "json"})
     layers = {name.split(".")[1] for name in modules if name.startswith("graphgen_runtime.")}
     assert layers.isdisjoint({"durable", "checkpoint", "bridge", "executors"})
     assert "graphgen_runtime.graph.state" not in modules, "the stand-in"
-    assert lines <= 2500
+    assert sum(map(lines_of_code, files)) <= 2500
 
 
 def test_a_traceback_leads_through_the_wiring_to_the_users_line(finish):

@@ -141,15 +141,23 @@ def watch_runtime() -> None:
     from graphgen_runtime.engine.writes import state_writes
     from graphgen_runtime.pregel import CompiledStateGraph
 
-    collect = Run.collect
+    collect, advance = Run.collect, Run.advance
 
-    def watched(run: Any, tasks: list[Any]) -> Any:
-        if sys._getframe(1).f_code is run.program.wiring.supersteps.__code__:  # not writes from outside the loop
-            keys = run.program.key_set
+    def log_once(run: Any, tasks: list[Any]) -> None:
+        if vars(run).get("_verify_step") != run.step:
+            run._verify_step, keys = run.step, run.program.key_set
             log_step(run, run.namespace, ((t.node.name, _update(state_writes(t, keys), t.error)) for t in tasks))
+
+    def watched_collect(run: Any, tasks: list[Any]) -> Any:
+        if sys._getframe(1).f_code is run.program.wiring.supersteps.__code__:  # not writes from outside the loop
+            log_once(run, tasks)
         return collect(run, tasks)
 
-    Run.collect = watched  # type: ignore[method-assign, assignment]
+    def watched_advance(run: Any, task: Any) -> Any:
+        log_once(run, [task])
+        return advance(run, task)
+
+    Run.collect, Run.advance = watched_collect, watched_advance  # type: ignore[method-assign, assignment]
     watch_calls(CompiledStateGraph)
 
 

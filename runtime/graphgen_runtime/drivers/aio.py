@@ -41,17 +41,26 @@ async def ainvoke(run: Run) -> Any:
                         pass
             elif task.node.awaits_directly:
                 # _run_alone, written out: this is the path on which most steps spend all their time.
-                context = copy_context()
-                context.run(enter, task)
-                try:
-                    running = task.node.function(task, live).__await__()
-                    waiting = context.run(next, running, _ENDED)
-                    if waiting is not _ENDED:
-                        await _resume_in(context, running, waiting)
-                except GeneratorExit:
-                    raise
-                except BaseException as raised:
-                    error = raised
+                while True:
+                    context = copy_context()
+                    context.run(enter, task)
+                    try:
+                        running = task.node.function(task, live).__await__()
+                        waiting = context.run(next, running, _ENDED)
+                        if waiting is not _ENDED:
+                            await _resume_in(context, running, waiting)
+                    except GeneratorExit:
+                        raise
+                    except BaseException as raised:
+                        error = raised
+                        break
+                    if not (task.step + 1) % _STEPS_BETWEEN_BREATHS or (task := run.advance(task)) is None:
+                        break
+                    tasks[0] = task
+                    if not task.node.awaits_directly:
+                        break
+                if task is not None and not task.node.awaits_directly:
+                    continue  # it has yet to run
             elif task.node.needs_thread:
                 tasks, context, error = await run_stretch(run, steps, tasks)
                 if error is None:

@@ -32,7 +32,12 @@ async def run_stretch(run: Run, steps: Iterator[Any], tasks: Any) -> tuple[Any, 
                 context.run(task.node.function, task, live)
             except BaseException as error:
                 return tasks, context, stopped_iteration(error) if isinstance(error, StopIteration) else error
-            tasks = next(steps, ()) if is_wanted else ()
+            if not is_wanted:
+                return (), context, None
+            if following := run.advance(task):
+                tasks[0] = following
+            else:
+                tasks = next(steps, ())
             if len(tasks) != 1 or not tasks[0].node.needs_thread or monotonic() > deadline:
                 return tasks, context, None
             if run.controls:

@@ -26,19 +26,23 @@ def invoke(run: Run) -> Any:
         for tasks in run.program.wiring.supersteps(run):
             if controls:
                 run.check_drain()
-            if len(tasks) == 1:
-                # run_task, written out: this is the path on which most steps spend all their time.
-                task = tasks[0]
-                context = copy_context()
-                context.run(enter, task)
-                try:
-                    context.run(task.node.call_inline, task, live)
-                    continue
-                except BaseException as raised:
-                    error = raised
-                _conclude(task, context, copy_context(), error)
-            else:
+            if len(tasks) > 1:
                 layer("drivers.parallel").run_together(run, tasks)
+            else:
+                task, error = tasks[0], None
+                while task is not None:
+                    # run_task, written out: this is the path on which most steps spend all their time.
+                    tasks[0] = task
+                    context = copy_context()
+                    context.run(enter, task)
+                    try:
+                        context.run(task.node.call_inline, task, live)
+                    except BaseException as raised:
+                        error = raised
+                        break
+                    task = run.advance(task)
+                if error is not None:
+                    _conclude(task, context, copy_context(), error)
             if run.troubled:
                 run.resolve(tasks)
     except GraphInterrupt as signal:
@@ -57,6 +61,7 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
     is_bare = chunks and chunks.is_bare
     stays_free = bool(chunks and chunks.is_live or run.graph.step_timeout)
     cache, writer = monitor.cache, run.session.writer if run.session else None
+    takes_short_way = is_bare and not (stays_free or monitor.has_gates or run.is_watched or run.channels)
     error = None
     try:
         finish_inline(monitor.open())
@@ -76,6 +81,11 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
                 yield from chunks.drain()  # type: ignore[union-attr]
             if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
                 run_task(None, to_run[0])
+                while takes_short_way and not run.troubled and (task := run.advance(tasks[0])):
+                    tasks[0] = task
+                    while items:
+                        yield items.popleft()[2]
+                    run_task(None, task)
             elif to_run and (stays_free or monitor.updates or monitor.shows_tasks):
                 yield from layer("drivers.parallel").run_streaming(run, to_run)
             elif to_run:

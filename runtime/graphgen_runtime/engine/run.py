@@ -116,6 +116,31 @@ class Run:
         task.input = state.copy() if node.reads_whole_state else self.read(task)
         return [task]
 
+    def advance(self, task: Task) -> Task | None:
+        """The short way round the loop, for a lone task that nothing watches and that triggered one node.
+
+        It applies the task's update, and returns the next step's task. In any other case it does nothing.
+        """
+        node = self.program.successors.get(task.next)
+        step = self.step
+        if node is None or task.sends or task.earlier or task.arrivals or self.due or step >= self.stop:
+            return None
+        if self.controls and self.controls[0].drain_requested:
+            return None
+        state = self.state
+        self.apply(state, task.update, self.reducers)
+        if self.silent:
+            self.silent = self.output_set.isdisjoint(task.update)
+        if len(state) != self.size:
+            self.restore_order()
+        task = Task()
+        task.run = self
+        task.node = node
+        task.step = self.step = step + 1
+        task.next = task.sends = task.earlier = task.arrivals = ()
+        task.input = state.copy() if node.reads_whole_state else self.read(task)
+        return task
+
     def waiting(self) -> list[Task]:
         return layer("engine.crowds").waiting(self)
 

@@ -78,17 +78,15 @@ class Task:
 
     def view(self, router: Router) -> Any:
         """The state as a router sees it: with this task's writes, and no sibling's."""
-        if not router.schema.is_whole_state or self.earlier:
+        if self.earlier or not router.schema.is_whole_state:
             view = layer("engine.results").view_of(self, router.schema)
-        else:
-            run = self.run
-            view = run.state.copy()
-            run.apply(view, self.update, run.reducers)
-            if len(view) != run.size:
-                view = run.select(view, router.schema.keys)
-        if router.extras and self.returned and isinstance(view, dict):
-            return {**self.returned, **view}
-        return view
+            return {**self.returned, **view} if router.extras and self.returned and isinstance(view, dict) else view
+        run = self.run
+        view = run.state.copy()
+        run.apply(view, self.update, run.reducers)
+        if len(view) != run.size:
+            view = run.select(view, router.schema.keys)
+        return {**self.returned, **view} if router.extras and self.returned else view
 
     def view_as_model(self, router: Router) -> Any:
         view = layer("engine.results").view_of(self, router.schema)

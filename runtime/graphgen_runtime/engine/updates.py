@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Update = dict[str, Any]
 
-_MAY_OVERWRITE = (dict, OverwriteBase)
+_NEVER_OVERWRITE = frozenset((list, int, str, float, tuple, set))
 
 
 def overwrite_value(write: Any) -> Any:
@@ -33,7 +33,7 @@ def guard_reducer(reducer: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
     """The reducer as generated code calls it: an `Overwrite` and the first write to an unset key go around it."""
 
     def reduce(current: Any, write: Any) -> Any:
-        if isinstance(write, _MAY_OVERWRITE) and (value := overwrite_value(write)) is not MISSING:
+        if type(write) not in _NEVER_OVERWRITE and (value := overwrite_value(write)) is not MISSING:
             return value
         return write if current is MISSING else reducer(current, write)
 
