@@ -9,12 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from graphgen.build import Build
+from graphgen.bundle.first_run import first_run_modules
 from graphgen.bundle.layers import ALL, LAYERS, layer_of
 from graphgen.bundle.modules import modules_behind, runtime_modules, with_imports
 from graphgen_runtime.aliases import RUNTIME
-
-# With their imports, these are what a first `invoke` loads, if some step has several tasks.
-_FIRST_RUN = ("v1", "graph", "pregel", "binding.lookup", "binding.program", "drivers.parallel", "drivers.allowance")
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def with_layers(wanted: Iterable[str]) -> Selection:
     modules = frozenset(with_imports(name for name in runtime_modules() if layer_of(name) in (None, *chosen)))
     # Bytecode is twice the size of source. A bundle that can stay small has it only for what starts every run.
     is_small = {"durable", "langchain"}.isdisjoint(chosen)
-    precompiled = frozenset(with_imports(_FIRST_RUN)) if is_small else modules
+    precompiled = frozenset(name for name in first_run_modules() if not layer_of(name)) if is_small else modules
     return Selection(tuple(name for name in LAYERS if name in chosen), modules, precompiled)
 
 
