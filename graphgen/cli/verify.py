@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     from graphgen.project import discover
     from graphgen.project.files import python_file
     from graphgen.project.model import absolute
-    from graphgen.review.verify.trial import Trial, copy_output
+    from graphgen.review.verify.trial import Trial, copy_output, link_env_file
 
     project = discover(arguments.targets, arguments.env_file)
     script = python_file(absolute(arguments.script), "--script takes a Python file that runs the graphs.")
@@ -68,6 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     with tempfile.TemporaryDirectory(prefix="graphgen-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
+        link_env_file(project, scratch)
         if arguments.compiled is None:
             _compile(arguments, scratch / "compiled")
         else:
@@ -99,7 +100,8 @@ def _check_baseline(outcome: Outcome, trial: Trial, python: str) -> None:
         message = f"the script was still running on LangGraph after {trial.timeout:g} s"
         raise refusal(message, trial.script, "Give it longer with --script-timeout.")
     if outcome.status:
-        remedy = f"It must run to its end there. Catch the errors that you want compared.\n{outcome.printed}"
+        outside = "" if trial.in_place else " If it needs files beside the project's folder, add --in-place."
+        remedy = f"It must run to its end there: catch the errors that you want compared.{outside}\n{outcome.printed}"
         raise refusal(f"the script fails on LangGraph, with exit status {outcome.status}", trial.script, remedy)
     if not outcome.log.runs:
         remedy = "Have it call invoke or stream, in its own process, on a graph that is built from `langgraph` imports."

@@ -10,16 +10,16 @@ from graphgen.review.hazards import Change, Hazard, Sign
 from graphgen.review.outline import Join, Node, Outline, quoted
 from graphgen.review.pairing import Pair, Pairing
 from graphgen.review.state_changes import state_changes
-from graphgen_runtime.constants import END
+from graphgen_runtime.constants import END, START
 
 _MOST_NAMED = 12
+_NO_GRAPH = Outline(name="", nodes=(Node(name=START, label=START),), joins=(), keys=())
 
 
 @dataclass(frozen=True)
 class Section:
-    title: str
     changes: tuple[Change, ...]
-    pair: Pair | None = None  # None for a graph that is added or removed as a whole
+    pair: Pair
 
 
 class Link(NamedTuple):
@@ -40,20 +40,20 @@ def compare(pairing: Pairing) -> list[Section]:
         elif pair not in roots:
             inner = Hazard.NODE_GONE_IN_SUBGRAPH
             changes = [replace(each, hazard=inner) if each.hazard is Hazard.NODE_GONE else each for each in changes]
-        sections += [Section(pair.title, tuple(changes), pair)] if changes else []
+        sections += [Section(tuple(changes), pair)] if changes else []
     for root in pairing.removed:
-        text = f"graph with {_nodes_of(pairing.old.graphs[root.graph])}"
-        sections.append(Section(pairing.old.title(root), (Change("-", text, Hazard.GRAPH_GONE),)))
+        pair = Pair(pairing.old.title(root), pairing.old.graphs[root.graph], _NO_GRAPH)
+        sections.append(Section((Change("-", _whole(pair.old), Hazard.GRAPH_GONE),), pair))
     for root in pairing.added:
-        text = f"graph with {_nodes_of(pairing.new.graphs[root.graph])}"
-        sections.append(Section(pairing.new.title(root), (Change("+", text),)))
+        pair = Pair(pairing.new.title(root), _NO_GRAPH, pairing.new.graphs[root.graph])
+        sections.append(Section((Change("+", _whole(pair.new)),), pair))
     return sections
 
 
-def _nodes_of(outline: Outline) -> str:
+def _whole(outline: Outline) -> str:
     names = list(map(quoted, outline.steps))
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return f"the node{'s' * (len(names) > 1)} {', '.join(names[:_MOST_NAMED])}{more}" if names else "no nodes"
+    return f"graph with the node{'s' * (len(names) > 1)} {', '.join(names[:_MOST_NAMED])}{more}" if names else "graph"
 
 
 def _graph_changes(pair: Pair) -> Iterator[Change]:
@@ -78,6 +78,7 @@ def _node_changes(pair: Pair) -> Iterator[Change]:
             altered = [*_shape_changes(old, new, old.name in joined), *_router_changes(old, new, pair)]
             altered += _binding_changes(old, new, _subject(new, pair.new)) if pair.is_bound else ()
             yield from (replace(change, node=new.name) for change in altered)
+            yield from _added_and_removed_routers(old, new, pair)
 
 
 def _subject(node: Node, outline: Outline) -> str:
@@ -148,6 +149,10 @@ def _router_changes(old: Node, new: Node, pair: Pair) -> Iterator[Change]:
         if pair.is_bound and was.is_open != now.is_open:
             targets = ", ".join(dict.fromkeys(quoted(target) for _, target in now.routes)) or "no node"
             yield Change("~", f"{subject} {'may now choose any node' if now.is_open else f'now leads to {targets}'}")
+
+
+def _added_and_removed_routers(old: Node, new: Node, pair: Pair) -> Iterator[Change]:
+    subject = f"router after {pair.new.spoken(new.name)}"
     sign: Sign = "+" if len(new.routers) > len(old.routers) else "-"
     for router in (*old.routers[len(new.routers) :], *new.routers[len(old.routers) :]):
         named = f" ({router.function})" if router.function else ""
@@ -190,13 +195,13 @@ def changed_links(pair: Pair) -> tuple[list[Link], list[Link]]:
 
 
 def _link_changes(pair: Pair) -> Iterator[Change]:
-    def sentence(link: Link) -> str:
-        source = (pair.new if link.source in pair.new.by_name else pair.old).spoken(link.source)
-        return f"{link.kind} {source} -> {quoted(link.target)}" + (f" on {link.answer}" if link.answer else "")
+    def sentence(link: Link, outline: Outline, names: dict[str, str]) -> str:
+        source, target = (outline.spoken(names.get(name, name)) for name in (link.source, link.target))
+        return f"{link.kind} {source} -> {target}" + (f" on {link.answer}" if link.answer else "")
 
     removed, added = changed_links(pair)
-    yield from (Change("-", sentence(link)) for link in removed)
-    yield from (Change("+", sentence(link)) for link in added)
+    yield from (Change("-", sentence(link, pair.old, pair.old_names)) for link in removed)
+    yield from (Change("+", sentence(link, pair.new, {})) for link in added)
 
 
 def _join_changes(pair: Pair) -> Iterator[Change]:

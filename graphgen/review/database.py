@@ -58,6 +58,7 @@ class Thread:
             if stored["v"] < _OLDEST_FORMAT:
                 raise Unreadable(f"it has checkpoint format {stored['v']}, which is older than LangGraph 0.4")
             values, versions, seen = (dict(stored[f]) for f in ("channel_values", "channel_versions", "versions_seen"))
+            versions = {str(channel): version for channel, version in versions.items()}
             id, step = str(uuid.UUID(stored["id"])), int(metadata["step"])
             found = Checkpoint(id, step, metadata.get("graph_id"), values, versions, seen)
             for task_id, channel, tag, data in writes:

@@ -24,7 +24,7 @@ _PLAIN = re.compile(r"[^\W_]+(?:[-_.'][^\W_]+)*|(?<!^)(?<!direction)(?<! ) (?!$)
 
 def mermaid(picture: Picture) -> str:
     lines = [*_contents(picture.top, picture.direction), *map(_arrow, picture.arrows), *_styles(picture)]
-    return f"flowchart {picture.direction}\n" + "".join(f"    {line}\n" for line in lines)
+    return f"flowchart {picture.direction.replace('TB', 'TD')}\n" + "".join(f"    {line}\n" for line in lines)
 
 
 def _text(text: str) -> str:

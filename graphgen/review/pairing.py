@@ -22,7 +22,7 @@ class Pair:
     title: str
     old: Outline
     new: Outline
-    lost_classes: frozenset[ClassName]  # the old program's classes that the new one does not offer
+    lost_classes: frozenset[ClassName] = frozenset()  # the old program's classes that the new one does not offer
     is_stored: bool = True  # false for a subgraph with checkpointer=False
     old_id: str = ""  # its key in langgraph.json, if that has changed
     subgraphs: dict[tuple[str, int], Pair] = field(default_factory=dict)  # by old node and old subgraph
@@ -50,13 +50,13 @@ class Pair:
         added = self.new.steps.keys() - self.old_names.keys()
         found: dict[str, set[str]] = defaultdict(set)
         for source, renamed in self.nodes.items():
-            detour = _through(self.new, self.new.successors[renamed] & added, added)
-            if not detour and not self.new.by_name[renamed].is_open:
-                continue
+            onward = self.new.successors[renamed]
             targets = {self.nodes[name] for name in self.old.successors[source] if name in self.nodes}
-            if self.new.by_name[renamed].is_open:
-                detour, targets = added, targets or self.old_names.keys() & self.new.steps.keys()
-            cut_off = targets - self.new.successors[renamed]
+            cut_off = targets - onward
+            # An open router that took the place of an edge may lead to any of them.
+            detour = (
+                added if cut_off and self.new.by_name[renamed].is_open else _through(self.new, onward & added, added)
+            )
             for name in _leading_to(self.new, detour, targets, cut_off):
                 found[name] |= targets
         return dict(found)
@@ -67,7 +67,9 @@ class Pairing:
         self.old, self.new = old, new
         self.pairs: dict[tuple[int, int, bool], Pair] = {}  # a subgraph that several nodes use is compared once
         self.roots: dict[Root, Pair] = {}  # by the old root
-        self.lost_classes = frozenset(name for name in old.classes if _moved(name, old, new) not in new.classes)
+        self.lost_classes = frozenset(
+            name for name in old.classes - new.classes if _moved(name, old, new) not in new.classes
+        )
         matches = dict(_match_roots(old, new))
         for before, after in ((root, matches[root]) for root in old.roots if root in matches):
             self.roots[before] = pair = self._pair(new.title(after), before.graph, after.graph, True)
@@ -93,6 +95,8 @@ class Pairing:
 def _moved(name: ClassName, old: Survey, new: Survey) -> ClassName:
     """`diff v1.py v2.py` compares two versions of one module, whatever their files are called."""
     module, cls = name
+    if any(root.graph_id for root in old.roots):  # a langgraph.json names the modules as they are deployed
+        return name
     if module == old.module:
         return new.module, cls
     top, dot, below = module.partition(".")

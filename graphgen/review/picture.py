@@ -10,7 +10,6 @@ from typing import Literal
 from graphgen.diagnostics import refusal
 from graphgen.review.changes import Link, Section, changed_links, links_of
 from graphgen.review.outline import Join, Node, Outline, Root, Survey, printable
-from graphgen.review.pairing import Pair
 from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, START
 
 BoxKind = Literal["terminal", "node", "subgraph", "handler", "router", "join"]
@@ -116,9 +115,9 @@ def _sizes(survey: Survey, levels: int) -> list[int]:
     return sizes
 
 
-def draw_changes(section: Section, pair: Pair, most_boxes: int) -> Picture:
+def draw_changes(section: Section, most_boxes: int) -> Picture:
     """Both versions in one. If that is too large to read, only what changed and what touches it."""
-    picture = Picture(is_diff=True)
+    picture, pair = Picture(is_diff=True), section.pair
     sketch = _Sketch(picture, picture.top)
     altered = {change.node for change in section.changes}
     for node in pair.new.nodes:

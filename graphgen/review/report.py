@@ -31,7 +31,7 @@ def count(number: int, noun: str) -> str:
 def as_text(sections: Sequence[Section], census: Census | None) -> str:
     lines = []
     for section in sections:
-        lines.append(printable(section.title))
+        lines.append(printable(section.pair.title))
         for change in section.changes:
             lines.append(f"  {change.sign} {change.text}")
             lines += [f"      ! can break stored threads: {change.hazard}"] if change.hazard else []
@@ -86,7 +86,7 @@ def _census_notes(census: Census) -> Iterator[str]:
 
 
 def _section_in_markdown(section: Section) -> Iterator[str]:
-    yield f"### {_code(printable(section.title))}"
+    yield f"### {_code(printable(section.pair.title))}"
     changes = sorted(section.changes, key=lambda change: change.hazard is None)
     rows = (
         (
@@ -97,12 +97,11 @@ def _section_in_markdown(section: Section) -> Iterator[str]:
         for change in changes
     )
     yield from _table(("", "Change", "Stored threads"), rows, len(changes), _COMMENT_CHARACTERS // 3)
-    if section.pair:
-        picture = draw_changes(section, section.pair, _WHOLE_PICTURE)
-        if len(picture.arrows) > _MOST_ARROWS or len(text := mermaid(picture)) > _PICTURE_CHARACTERS:
-            yield "This change is too large to draw here."
-        elif picture.top.boxes:
-            yield f"```mermaid\n{text}```"
+    picture = draw_changes(section, _WHOLE_PICTURE)
+    if len(picture.arrows) > _MOST_ARROWS or len(text := mermaid(picture)) > _PICTURE_CHARACTERS:
+        yield "This change is too large to draw here."
+    elif picture.top.boxes:
+        yield f"```mermaid\n{text}```"
 
 
 def _threads_in_markdown(census: Census) -> Iterator[str]:

@@ -14,7 +14,7 @@ from graphgen.review.outline import Outline, Root, printable, quoted
 from graphgen.review.pairing import Pair, Pairing
 from graphgen.review.position import Chart, Position
 from graphgen.review.state_changes import DELTA, channel_hazard, type_hazard
-from graphgen_runtime.constants import INTERRUPT, NS_END, NS_SEP, START, TASKS
+from graphgen_runtime.constants import BRANCH, INTERRUPT, NS_END, NS_SEP, START, TASKS
 
 
 @dataclass
@@ -76,8 +76,10 @@ class _Judge:
             return named
         own = checkpoint.versions.keys() - {START, TASKS}
         known = {root: own & self.chart(self.pairing.old.graphs[root.graph]).channels for root in roots}
-        most = max(map(len, known.values()))
-        return [root for root in roots if len(known[root]) == most] if 2 * most > len(own) or not own else []
+        if triggers := {channel for channel in own if channel.startswith(BRANCH)}:  # graphs often share their keys
+            known = {root: channels for root, channels in known.items() if channels & triggers}
+        most = max(map(len, known.values()), default=0)
+        return [root for root in known if len(known[root]) == most] if 2 * most > len(own) or not own else []
 
     def _reasons(self, thread: Thread, pair: Pair, at: Position) -> Iterator[str]:
         found = (*self._of_nodes(pair, at), *self._of_joins(pair, at), *self._of_state(pair, at))

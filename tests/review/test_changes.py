@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -144,7 +145,7 @@ def test_markdown_has_a_picture_of_what_was_added_and_removed(tmp_path):
 
 def test_hostile_names_stay_text_in_a_comment(tmp_path):
     sections = compare(paired(tmp_path, hostile.program(hostile.NAMES[:1]), hostile.program(hostile.NAMES)))
-    sections = [Section("<b>|", sections[0].changes[: len(hostile.NAMES) - 1], sections[0].pair)]
+    sections = [Section(sections[0].changes[: len(hostile.NAMES) - 1], replace(sections[0].pair, title="<b>|"))]
     text = as_markdown(sections, Census(1, {"<img src=x>|`": ['it waits at "@octocat"']}))
     page = MarkdownIt("commonmark").enable("table").render(text)
     assert set(re.findall(r"<(\w+)", page)) <= set("h2 h3 p table thead tbody tr th td code pre strong".split())

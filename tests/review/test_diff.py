@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from graphgen.review import revision
 from graphgen.review.hazards import Hazard
 from tests.review.tools import commit, git
 from tests.review.versions import source
@@ -82,6 +83,26 @@ def test_a_compiled_shape_that_no_import_builds_is_compared_by_its_wiring(graphg
         project.write({"app.py": source(f"def make():\n    return build({path!r}).compile()")})
         project.compile("app.py", name, exercise="run.py")
     assert graphgen("diff", "old", "new").out == 'build\n  + node "b"\n  + edge "a" -> "b"\n\n2 changes.\n'
+
+
+@pytest.mark.slow
+def test_an_output_that_keeps_its_folders_is_found_behind_its_forwarders(graphgen, project):
+    climbing = (
+        'import pathlib\nPATH = (pathlib.Path(__file__).parents[2] / "path.txt").read_text()\ngraph = build(PATH)'
+    )
+    project.write({"src/desk/__init__.py": "", "src/desk/graph.py": source(climbing), "pyproject.toml": ""})
+    for name, path in (("old", "START a"), ("new", "START a END")):
+        project.write({"path.txt": path})
+        assert "desk.py" in project.compile("desk.graph:graph", name).files
+    assert graphgen("diff", "old", "new").out == 'graph\n  + edge "a" -> END\n\n1 change.\n'
+
+
+def test_base_checks_out_only_the_project_of_a_large_repository(graphgen, project, monkeypatch):
+    monkeypatch.setattr(revision, "_WHOLE_REPOSITORY", 2)
+    app = source('import os\ngraph = build("START a" + " END" * os.path.exists("other/big.txt"))')
+    project.write({"service/app.py": app, "service/setup.py": "", "other/big.txt": ""})
+    commit(project.source)
+    assert '+ edge "a" -> END' in graphgen("diff", "--base", "HEAD", "service/app.py").out
 
 
 def test_graphs_are_paired_by_name_and_then_by_their_nodes(graphgen, project):

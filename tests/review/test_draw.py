@@ -99,11 +99,11 @@ def test_subgraphs_that_multiply_are_refused_before_they_are_drawn(tmp_path):
 def test_the_real_mermaid_reads_hostile_names_as_text(tmp_path):
     picture = drawn(tmp_path, hostile.program(hostile.NAMES))
     (parsed,) = tools.parse_mermaid(mermaid(picture))
-    seen = [box.split() for box in parsed["boxes"]]  # a page runs spaces together
-    assert [name for name in hostile.NAMES if printable(name).split() not in seen] == []
+    seen = ["".join(box.split()) for box in parsed["boxes"]]  # a label is wrapped at its spaces
+    assert [name for name in hostile.NAMES if "".join(printable(name).split()) not in seen] == []
     assert len(parsed["boxes"]) == len(picture.boxes())
-    assert len(parsed["arrows"]) == len(picture.arrows)
-    assert set(hostile.ANSWERS) - {"end"} <= set(parsed["arrows"])
+    assert parsed["arrows"] == len(picture.arrows)
+    assert set(hostile.ANSWERS) <= set(parsed["labels"])
     assert parsed["frames"] == ['in "a" <frame>']
 
 

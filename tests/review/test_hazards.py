@@ -65,6 +65,7 @@ def holding(name, after=""):
 
 LINE = graph("'START a ask z'")
 BREAKPOINT = ".compile(interrupt_before=['z'])"
+TO_Z = ".add_conditional_edges('ask', lambda state: 'Z'.lower())"
 FOLD = "def fold(items, batches):\n    return [*items, *(item for batch in batches for item in batch)]\n"
 DELTA, PLAIN = (
     with_key([f"n: {hint}"], value="[1]", before=FOLD) for hint in ("Annotated[list, DeltaChannel(fold)]", "Log")
@@ -224,6 +225,9 @@ SAFE = {
     "turn a reducer into a DeltaChannel": Edit(PLAIN, DELTA, set(), ["a", "yes", [1]]),
     "stop deferring the paused node": Edit(graph("'START a ask z'", "defer=['ask']"), LINE, set(), ["a", "yes", "z"]),
     "add a node at the end": Edit(LINE, graph("'START a ask z new'"), set(), ["a", "yes", "z", "new"]),
+    "add a worker that reports back to the paused node": Edit(
+        graph("'START ask, z'", after=TO_Z), graph("'START ask, z, new ask'", after=TO_Z), set(), ["yes", "z"]
+    ),
     "widen a validated type": Edit(
         with_key(["n: int = 0"], "BaseModel"), with_key(["n: float | None = 0"], "BaseModel"), set(), ["a", "yes", 1]
     ),

@@ -88,8 +88,33 @@ def test_a_finished_thread_that_would_stick_at_a_breakpoint_is_counted(project):
         assert graph.get_state(thread()).next == ("b",)
 
 
+def test_a_subgraphs_memory_is_followed_into_a_finished_thread(project):
+    body = 'inner = build("START x").compile(checkpointer=True)\ngraph = build("START {0}", {0}=inner)'
+    database = project.top / "threads.db"
+    with serving(project.top, body.format("sub"), "langgraph", database) as (graph, _):
+        graph.invoke({"log": []}, thread())
+    assert census_of(project.top, database, body.format("sub"), body.format("part")).stranded == {
+        "t": ['the memory of the subgraph "sub" is lost, since that node is renamed']
+    }
+
+
+def test_a_pause_is_found_under_sends_and_several_subgraphs(project):
+    body = """
+        first, second = build("START x").compile(), build("START {}").compile()
+        middle = build("START both", both=lambda state: second.invoke(first.invoke(state))).compile()
+        graph = build("sub", sub=middle).add_conditional_edges(START, lambda state: [Send("sub", state)] * 2)
+    """
+    database = project.top / "threads.db"
+    with serving(project.top, body.format("ask"), "langgraph", database) as (graph, _):
+        graph.invoke({"log": []}, thread())
+    assert census_of(project.top, database, body.format("ask"), body.format("ask2")).stranded == {
+        "t": ['in graph > sub > both: it waits at "ask", which is renamed to "ask2"']
+    }
+
+
 @pytest.mark.slow
 def test_each_thread_is_judged_by_the_graph_that_wrote_it(graphgen, project, database):
     project.write({"old.py": source(f'{OLD}\nother = build("START p q r ask")'), "new.py": source(OLD)})
     out = graphgen("diff", "old.py", "new.py", "--threads", database, "--format", "markdown").out
     assert "1 of 4 stored threads" in out and "| `foreign` | its graph, other, is removed |" in out
+    assert "class n_ask,n_p,n_q,n_r is_removed" in out

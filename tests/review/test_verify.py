@@ -15,9 +15,14 @@ from tests.support.environment import second_oracle
 from tests.support.workspace import contents
 
 APP = source("""
-    import sqlite3, time, uuid
+    import os, sqlite3, time, uuid
     from pathlib import Path
     from langgraph.checkpoint.sqlite import SqliteSaver
+
+    from dotenv import load_dotenv
+
+    load_dotenv()
+    KEY = os.environ["REVIEWED_KEY"]
 
     def stamp(state):
         return {"log": [f"{uuid.uuid4()} at {time.strftime('%H:%M:%S')}"]}
@@ -47,7 +52,7 @@ RUN = "from app import graph\ngraph.invoke({'log': []})"
 
 
 def test_a_faithful_output_agrees_and_the_project_is_left_alone(graphgen, project):
-    project.write({"app.py": APP, "scripts/try.py": SCRIPT})
+    project.write({"app.py": APP, "scripts/try.py": SCRIPT, ".env": "REVIEWED_KEY=1"})
     project.compile()
     (project.source / "threads.db").unlink()
     before = contents(project.top)

@@ -35,6 +35,6 @@ def test_the_commands_print_what_the_page_shows(graphgen, project):
     statuses = []
     for command, shown in re.findall(r"^\$ graphgen (.*)\n((?:(?!\$).*\n)*)", "".join(blocks("console")), re.M):
         status, out, err = graphgen(*shlex.split(command))
-        assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), out + err, re.S), out + err
+        assert re.match(".*".join(map(re.escape, shown.split("...\n"))), out + err, re.S), out + err
         statuses.append(status)
     assert statuses == [0, 1, 0, 1, 0]

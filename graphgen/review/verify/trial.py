@@ -87,6 +87,13 @@ def copy_output(output: Path, copy: Path, project: Project) -> Path:
     return copy
 
 
+def link_env_file(project: Project, scratch: Path) -> None:
+    """`load_dotenv()` looks upwards from its caller. Neither an output nor a copy has the folders that were above."""
+    files = (folder / ".env" for folder in project.targets[0].file.parents)
+    if found := next(filter(Path.is_file, files), None):
+        (scratch / ".env").symlink_to(found)
+
+
 def _copy(top: Path, copy: Path) -> None:
     """Environments, caches and hidden folders are linked. Everything is listed first, to refuse quickly."""
     folders, files, links, size = [top], [], [], 0
