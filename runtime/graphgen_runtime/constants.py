@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.lazy import layer
 
 START = "__start__"
 END = "__end__"
@@ -60,5 +60,8 @@ class OverwriteBase:
     value: Any
 
 
-# Older programs import these two from here.
-__getattr__ = lazy_exports(__name__, {"types": "Send Interrupt"})
+def __getattr__(name: str) -> Any:
+    if name not in ("Send", "Interrupt"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    layer("deprecation").warn_replaced(f"constants.{name}", f"types.{name}")
+    return getattr(layer("types"), name)

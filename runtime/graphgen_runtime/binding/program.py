@@ -14,6 +14,7 @@ from graphgen_runtime.binding.specs import NodeSpec, text
 from graphgen_runtime.constants import BRANCH, END, ROOT, START, TASKS
 from graphgen_runtime.engine.attempts import attempt_inline, step_through
 from graphgen_runtime.engine.updates import guard_reducer
+from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.binding.actions import Action
@@ -61,6 +62,12 @@ class Node:
         # What an async driver can do without the general `attempt`
         self.awaits_directly = self.awaits and not timeout
         self.needs_thread = self.runs_user_code and not (self.awaits or timeout)
+
+    def invoke(self, *arguments: Any, **keywords: Any) -> Any:
+        remedy = "Call the node's own function, which is `.bound`."
+        raise layer("unsupported").UnsupportedError(f"running graph.nodes[{self.key!r}] by itself", remedy)
+
+    ainvoke = invoke
 
     def with_timeout(self, timeout: Any) -> Node:
         changed = object.__new__(Node)
