@@ -66,7 +66,8 @@ def answer_is_used_once(seen, call, notes):
     """The engines, and the savers too, differ in whether they still store an answer that has had its effect."""
     heard = [None, *(visit.removeprefix("answer ") for visit in seen["visits"] if visit.startswith("answer"))]
     for task, writes in saved_writes(seen):
-        if writes.get("__resume__", [0])[0] in heard if task == "caller" else writes.keys() - CONTROL:
+        is_done = writes.keys() - CONTROL or "handled" in notes
+        if writes.get("__resume__", [0])[0] in heard if task == "caller" else is_done:
             writes.pop("__resume__", None)
 
 
@@ -87,10 +88,9 @@ def untracked_keys_are_never_stored(seen, call, notes):
 
 
 def edits_store_what_they_apply(seen, call, notes):
-    """LangGraph stores the writes of an update that fails, and mixes those of two updates as one node."""
+    """LangGraph stores the writes of an update that fails, and mixes those of two updates in one step."""
     for _, writes in saved_writes(seen) if "update_state" in call else ():
-        writes.update({channel: each[:1] for channel, each in writes.items() if channel.startswith("branch:")})
-        if seen["error"]:
+        if seen["error"] or "), StateUpdate(" in call:
             writes.clear()
 
 

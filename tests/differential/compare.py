@@ -85,8 +85,9 @@ class Engines:
             return None if steps == firsts else "program: graphgen {}, LangGraph {}".format(*ends)
         for step, first in zip(steps, firsts, strict=True):
             self.counts["calls"] += 1
-            self.counts["calls with a race"] += not first["notes"].isdisjoint(("race", "nested race"))
-            if comparable(step, first["notes"]) == comparable(first, first["notes"]):
+            ours = comparable(step, first["notes"])
+            self.counts["calls compared in part"] += "visits" not in ours
+            if ours == comparable(first, first["notes"]):
                 continue
             (second,) = self.follow(1, case, [step])
             notes = first["notes"] | second["notes"]

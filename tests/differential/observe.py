@@ -34,7 +34,9 @@ def from_sqlite(database, saver):
     ):
         checkpoint = saver.serde.loads_typed((kind, data))
         place = {"thread_id": "t", "checkpoint_ns": namespace, "checkpoint_id": parent}
-        saver.put({"configurable": place}, checkpoint, json.loads(metadata), checkpoint["channel_versions"])
+        versions = checkpoint["channel_versions"]
+        new = {key: version for key, version in versions.items() if ("t", namespace, key, version) not in saver.blobs}
+        saver.put({"configurable": place}, checkpoint, json.loads(metadata), new)
     for namespace, checkpoint_id, task_id, position, channel, kind, data, path in database.execute(
         "SELECT checkpoint_ns, checkpoint_id, task_id, idx, channel, type, value, task_path FROM writes"
     ):

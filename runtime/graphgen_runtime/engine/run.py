@@ -34,6 +34,7 @@ class Run:
     )
 
     parent: Task | None = None  # the task that called this graph
+    depth = 0  # how many graphs are above it
     call_number = 0  # how many graphs that task had called before
     loop: Any = None  # the event loop of an async run
     known_config: dict[str, Any] | None = None

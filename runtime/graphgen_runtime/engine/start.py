@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from graphgen_runtime.constants import CONF, CONFIG_KEY_TASK, START
 from graphgen_runtime.engine.context import LANGCHAIN_CONFIG, current_task
 from graphgen_runtime.engine.run import Run
+from graphgen_runtime.errors import GraphRecursionError
 from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from graphgen_runtime.pregel import CompiledStateGraph
 
 _START = (START,)
+_FRAMES_PER_LEVEL = 10
 
 
 def start_run(
@@ -68,6 +70,13 @@ def inherit(run: Run, parent: Task | None) -> Any:
     run.call_number = parent.children
     parent.children += 1
     above = parent.run
+    run.depth = above.depth + 1
+    # Python's own limit is shared with the nodes, and does not stop graphs that nest across threads or tasks.
+    if run.depth * _FRAMES_PER_LEVEL > sys.getrecursionlimit():
+        raise GraphRecursionError(
+            f"Node {parent.node.name!r} calls a graph inside {above.depth} levels of subgraphs, which is the limit. "
+            "If it has to go deeper, raise sys.setrecursionlimit(): the limit is a tenth of that."
+        )
     run.controls, run.context, run.store = above.controls, above.context, above.store
     if above.child_outlets:
         run.outlets = run.child_outlets = above.child_outlets

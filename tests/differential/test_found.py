@@ -1,0 +1,158 @@
+"""What the differential tester found, each with its right value."""
+
+import asyncio
+import contextvars
+import operator
+from typing import Annotated, TypedDict
+
+import pytest
+from graphgen.channels import EphemeralValue, UntrackedValue
+from graphgen.checkpoint.memory import InMemorySaver
+from graphgen.errors import GraphRecursionError, InvalidUpdateError
+from graphgen.managed import RemainingSteps
+from graphgen.types import Command, RetryPolicy, StateUpdate, interrupt
+
+from graphgen import END, START
+from tests.support.graphs import chain, fan, say, thread
+
+
+class Mixed(TypedDict):
+    log: Annotated[list, operator.add]
+    last: str
+    brief: Annotated[str, EphemeralValue]
+    untracked: Annotated[str, UntrackedValue]
+    left: RemainingSteps
+
+
+def ask(state):
+    return {"log": [interrupt("?")]}
+
+
+def saved(builder, **options):
+    return builder.compile(checkpointer=InMemorySaver(), **options)
+
+
+def pending(graph, config):
+    return [write[1:] for write in graph.checkpointer.get_tuple(config).pending_writes]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_retry_does_not_see_the_context_variables_of_the_failed_attempt(is_async):
+    mark, seen = contextvars.ContextVar("mark", default="caller"), []
+
+    def flaky(state):
+        seen.append(mark.get())
+        mark.set("attempt")
+        if len(seen) < 3:
+            raise ConnectionError
+
+    async def flaky_later(state):
+        flaky(state)
+
+    graph = chain(a=(flaky_later if is_async else flaky, {"retry_policy": RetryPolicy(0, jitter=False)})).compile()
+    asyncio.run(graph.ainvoke({})) if is_async else graph.invoke({})
+    assert seen == ["caller"] * 3
+
+
+def test_a_live_snapshot_leaves_out_what_a_finished_task_wrote_for_one_step():
+    graph = saved(fan(state=Mixed, a=lambda state: {"brief": "a", "last": "a"}, b=ask))
+    graph.invoke({}, thread())
+    assert graph.get_state(thread()).values == {"log": [], "last": "a"}
+
+
+def test_a_live_snapshot_lists_only_the_questions_that_still_wait():
+    graph = saved(fan(a=ask, b=ask))
+    graph.invoke({}, thread())
+    first, second = graph.get_state(thread()).interrupts
+    graph.invoke(Command(resume={first.id: "yes"}), thread())
+    assert graph.get_state(thread()).interrupts == (second,)
+    assert next(graph.get_state_history(thread())).interrupts == (first, second)
+
+
+def test_a_router_that_an_update_runs_has_two_steps_left():
+    seen = []
+    builder = chain(state=Mixed, a=say("a")).add_conditional_edges("a", lambda state: seen.append(state["left"]) or END)
+    saved(builder).update_state(thread(), {}, "a")
+    assert seen == [2]
+
+
+def test_an_update_is_not_mixed_into_the_writes_that_its_task_has_saved():
+    graph = saved(chain(state=Mixed, a=say("a")))
+    graph.invoke({"log": ["in"]}, thread())
+    first = list(graph.get_state_history(thread()))[-1].config
+    graph.update_state(first, {"last": "edit", "log": ["edit"]}, START)
+    assert pending(graph, first) == [("log", ["in"]), ("branch:to:a", None)]
+
+
+def test_an_update_that_fails_stores_nothing():
+    graph = saved(fan(state=Mixed, a=say("a"), b=say("b")), interrupt_before="*")
+    graph.invoke({}, thread())
+    with pytest.raises(InvalidUpdateError):
+        graph.bulk_update_state(thread(), [[StateUpdate({"last": "a"}, "a"), StateUpdate({"last": "b"}, "b")]])
+    assert pending(graph, thread()) == []
+    assert graph.invoke(None, thread()) == {"log": ["a", "b"]}
+
+
+def test_an_untracked_key_is_not_stored_by_an_update_or_at_exit():
+    graph = saved(fan(state=Mixed, a=lambda state: {"untracked": "secret", "last": "a"}, b=ask))
+    graph.invoke({}, thread(), durability="exit")
+    paused = graph.get_state(thread()).config
+    graph.update_state(thread(), {"untracked": "secret", "log": ["edit"]}, "b")
+    assert sorted(channel for channel, _ in pending(graph, paused)) == ["__interrupt__", "last", "log"]
+
+
+def test_a_task_whose_only_write_was_untracked_runs_again_on_resuming():
+    graph = saved(fan(state=Mixed, a=lambda state: {"untracked": "a"}, b=ask))
+    graph.invoke({}, thread())
+    assert graph.invoke(Command(resume="b"), thread()) == {"log": ["b"], "untracked": "a"}
+
+
+def test_a_replay_shows_its_first_tasks_in_the_order_that_the_run_did():
+    graph = saved(fan(b=say("b"), a=say("a")))
+    first = [chunk for chunk in graph.stream({}, thread(), stream_mode="checkpoints")][1]
+    assert next(graph.stream(None, first["config"], stream_mode="checkpoints"))["next"] == first["next"] == ["a", "b"]
+
+
+def test_a_command_at_an_old_update_does_not_reach_later_replays_of_it():
+    graph = saved(chain(a=say("a"), b=say("b")))
+    update = graph.update_state(thread(), {"log": ["edit"]}, "a")
+    graph.invoke(None, update)
+    assert graph.invoke(Command(update={"log": ["command"]}), update) == {"log": ["edit", "command", "b"]}
+    assert graph.invoke(None, update) == {"log": ["edit", "b"]}
+
+
+def test_under_exit_a_subgraph_that_ran_out_of_steps_starts_again():
+    ran = []
+    child = chain(**{name: lambda state, name=name: ran.append(name) for name in "abc"}).compile()
+    graph = saved(chain(child=child))
+    with pytest.raises(GraphRecursionError):
+        graph.invoke({}, {**thread(), "recursion_limit": 2}, durability="exit")
+    graph.invoke(None, thread(), durability="exit")
+    assert "".join(ran) == "ab" + "abc"
+
+
+def test_under_exit_a_step_whose_writes_conflict_leaves_the_state_as_it_was():
+    graph = saved(fan(state=Mixed, **dict.fromkeys("ab", lambda state: {"log": ["written"], "last": "x"})))
+    with pytest.raises(InvalidUpdateError):
+        graph.invoke({"log": ["in"]}, thread(), durability="exit")
+    snapshot = next(graph.get_state_history(thread()))
+    assert (snapshot.values, snapshot.next) == ({"log": ["in"]}, ("a", "b"))
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+def test_a_replay_winds_a_remembering_subgraph_back_under_any_durability(durability):
+    graph = saved(chain(child=chain(a=say("a")).compile(checkpointer=True)))
+    result = graph.invoke({"log": []}, thread())
+    first = list(graph.get_state_history(thread()))[-1].config
+    assert graph.invoke(None, first, durability=durability) == result == {"log": ["a"]}
+
+
+def test_a_command_that_starts_a_thread_is_applied_once():
+    assert saved(chain(a=say("a"))).invoke(Command(update={"log": ["in"]}), thread()) == {"log": ["in", "a"]}
+
+
+def test_a_handler_that_has_finished_does_not_run_again_on_resuming():
+    handled = []
+    graph = saved(fan(a=(lambda state: 1 / 0, {"error_handler": lambda state: handled.append(1)}), b=ask))
+    graph.invoke({}, thread())
+    assert (graph.invoke(Command(resume="b"), thread()), handled) == ({"log": ["b"]}, [1])
