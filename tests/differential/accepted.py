@@ -15,7 +15,7 @@ def comparable(step, notes):
     """What is left to compare, given the notes that LangGraph's workers took during the call."""
     seen, call = copy.deepcopy(step["seen"]), step["call"]
     is_cut_short = "drained below" in notes or LEAVE_AFTER in call
-    if "nested race" in notes or ("parallel" in notes and is_cut_short) or "first command" in notes:
+    if "nested race" in notes or ("parallel" in notes and is_cut_short) or "known fault" in notes:
         return {}
     if "race" in notes:
         return committed_steps(seen, call)
@@ -90,7 +90,7 @@ def untracked_keys_are_never_stored(seen, call, notes):
 def edits_store_what_they_apply(seen, call, notes):
     """LangGraph stores the writes of an update that fails, and mixes those of two updates in one step."""
     for _, writes in saved_writes(seen) if "update_state" in call else ():
-        if seen["error"] or "), StateUpdate(" in call:
+        if "raised" in notes or "), StateUpdate(" in call:
             writes.clear()
 
 

@@ -69,14 +69,14 @@ class Observer:
                 if not is_old or writes.get(key) != old_writes.get(key):
                     self.changed.append(key)
 
-    def stored(self):
+    def stored(self, known_deltas):
         """The checkpoints that the call made, or saved writes against, by namespace and name."""
         found = {}
         for key in self.changed:
             place = dict(zip(("thread_id", "checkpoint_ns", "checkpoint_id"), key, strict=True))
             name, record = self.plain(f"{key[1]}@{key[2]}"), {"writes": self._new_writes(key)}
             if key[2] not in self.before[0].get(key[1], ()):
-                record |= self._checkpoint({"configurable": place})
+                record |= self._checkpoint({"configurable": place}, known_deltas.get(key[2]))
             found.setdefault(name, []).append(record)
         # Tasks that saved nothing have no name to tell their subgraphs apart by.
         return {name + "'" * at: each for name, same in found.items() for at, each in enumerate(unordered(same))}
@@ -98,19 +98,22 @@ class Observer:
         loaded = self.plain(self.saver.serde.loads_typed(value))
         return unordered(loaded) if channel == "__interrupt__" else loaded
 
-    def _checkpoint(self, config):
+    def _checkpoint(self, config, delta):
         saved = self.saver.get_tuple(config)
         values = saved.checkpoint["channel_values"]
         if "delta" in saved.checkpoint["channel_versions"]:
-            history = {"seed": values["delta"], "writes": []} if "delta" in values else self._delta_history(config)
-            values["delta"] = list(getattr(history.get("seed"), "value", []))
-            for *_, write in history["writes"]:
-                values["delta"] = values["delta"] + write if isinstance(write, list) else write.value
+            values["delta"] = self._rebuilt_delta(config, values) if delta is None else delta
         parent = saved.parent_config and saved.parent_config["configurable"]["checkpoint_id"]
         return self.plain({**saved.checkpoint, "metadata": saved.metadata, "parent": parent})
 
-    def _delta_history(self, config):
-        return self.saver.get_delta_channel_history(config=config, channels=["delta"])["delta"]
+    def _rebuilt_delta(self, config, values):
+        if "delta" in values:
+            return values["delta"].value
+        history = self.saver.get_delta_channel_history(config=config, channels=["delta"])["delta"]
+        items = getattr(history.get("seed"), "value", [])
+        for *_, write in history["writes"]:
+            items = items + write if isinstance(write, list) else write.value
+        return items
 
     def plain(self, value):
         if isinstance(value, str):

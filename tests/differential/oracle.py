@@ -4,7 +4,8 @@ import copy
 
 from langgraph._internal._constants import CONFIG_KEY_REPLAY_STATE
 from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
-from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError, ParentCommand
+from langgraph.pregel import _loop, main
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
 from langgraph.types import Command
@@ -22,6 +23,8 @@ def watch(notes):
 
     def commit(runner, task, error, commit=PregelRunner.commit):
         race = "nested race" if "|" in task.config["configurable"]["checkpoint_ns"] else "race"
+        if isinstance(error, TypeError) and isinstance(error.__context__, ParentCommand):
+            notes.add("known fault")  # after a subgraph's Command.PARENT, an async router is called as a sync one
         if isinstance(error, GraphBubbleUp):
             runner.commands += not isinstance(error, GraphInterrupt)
             if runner.commands > 1:
@@ -34,7 +37,7 @@ def watch(notes):
 
     def tick(loop, tick=PregelLoop.tick):
         if isinstance(loop.input, Command) and loop.step == 0 and not loop._has_persisted_parent:
-            notes.add("first command")  # its update is applied twice
+            notes.add("known fault")  # a Command that starts a thread is applied twice
         goes_on = tick(loop)
         if loop.is_nested and loop.control and loop.control.drain_requested:
             notes.add("drained below")
@@ -51,6 +54,18 @@ def watch(notes):
 
     PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
     PregelRunner.commit, PregelLoop.tick, PregelLoop.after_tick = commit, tick, after_tick
+
+
+def record_deltas(values):
+    """Put in `values` what the delta channel held at each checkpoint. LangGraph's saved writes may rebuild another."""
+
+    def create_checkpoint(checkpoint, channels, *arguments, create_checkpoint=_loop.create_checkpoint, **keywords):
+        created = create_checkpoint(checkpoint, channels, *arguments, **keywords)
+        if channels and "delta" in channels and channels["delta"].is_available():
+            values[created["id"]] = list(channels["delta"].get())
+        return created
+
+    _loop.create_checkpoint = main.create_checkpoint = create_checkpoint
 
 
 class NothingToSave:

@@ -156,3 +156,12 @@ def test_a_handler_that_has_finished_does_not_run_again_on_resuming():
     graph = saved(fan(a=(lambda state: 1 / 0, {"error_handler": lambda state: handled.append(1)}), b=ask))
     graph.invoke({}, thread())
     assert (graph.invoke(Command(resume="b"), thread()), handled) == ({"log": ["b"]}, [1])
+
+
+def test_an_async_router_follows_a_subgraph_that_commands_its_parent():
+    async def route(state):
+        return "after"
+
+    child = chain(a=lambda state: Command(graph=Command.PARENT, update={"log": ["child"]})).compile()
+    graph = chain(child=child).add_node("after", say("after")).add_conditional_edges("child", route).compile()
+    assert asyncio.run(graph.ainvoke({})) == {"log": ["child", "after"]}

@@ -24,13 +24,14 @@ LOOK = f"graph.get_state({THREAD}, subgraphs=True)"
 class Worker:
     def __init__(self, engine):
         self.loop = asyncio.new_event_loop()
-        self.notes = set()
+        self.notes, self.deltas = set(), {}
         sys.modules["kit"] = kit
         self.is_oracle = engine == "langgraph"
         if self.is_oracle:
             from tests.differential import oracle
 
             oracle.watch(self.notes)
+            oracle.record_deltas(self.deltas)
             oracle.mend()
         elif engine == "graphgen":
             importlib.import_module("graphgen.compat").install()
@@ -92,6 +93,7 @@ class Worker:
         before, saver = self.tables, self.names.get("saver")
         kit.begin(number)
         self.notes.clear()
+        self.deltas.clear()
         chunks, result, error = [], None, None
         most = int(call.partition(LEAVE_AFTER)[2] or sys.maxsize)
         try:
@@ -103,6 +105,7 @@ class Worker:
                 result = result.close()
         except Exception as raised:
             result, error = None, observe.describe(raised)
+            self.notes.add("raised")
         if saver and "get_state" not in call:
             saver = self.readable(saver)
             self.tables = observe.export(saver)
@@ -113,7 +116,7 @@ class Worker:
             "keys": list(result) if isinstance(result, dict) and "invoke" in call else None,
             "chunks": observer.plain(chunks),
             "visits": list(kit.visits),
-            "stored": observer.stored(),
+            "stored": observer.stored(self.deltas),
             "context": kit.mark.get(),
         }
         return {"number": number, "call": call, "before": before, "seen": seen, "notes": set(self.notes)}
