@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 import graphgen_runtime
+from graphgen.lines import line_of
 from graphgen.validate import graph_problems, raise_problems, schema_problems
 from graphgen_runtime.binding.shape import Shape
 from graphgen_runtime.binding.specs import Site
@@ -27,7 +28,7 @@ class InProcess(stand_in.Toolchain):
         frame = sys._getframe(1)
         while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FOLDERS):
             frame = frame.f_back
-        return frame.f_code.co_filename, frame.f_lineno
+        return frame.f_code.co_filename, line_of(frame)
 
     def check_schema(self, builder: stand_in.StateGraph, schema: Any) -> None:
         raise_problems(list(schema_problems(builder, schema, self.locate())))

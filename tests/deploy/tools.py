@@ -1,4 +1,4 @@
-"""The outside programs that these tests use. `.ci/install-deploy-tools` installs them."""
+"""The outside programs that these tests use. `.ci/install-tools` installs them."""
 
 import os
 import shutil

@@ -101,7 +101,7 @@ def _edit(program):
         *[update()] * 3,
         *[graph.update(dice, "edit")] * 2,
         f"None, <node {dice.below(6)}>",
-        "None, END",
+        "None, '__end__'",
         "None, '__copy__'",
         f"[({update()})], '__copy__'",
         f"{_input(program)}, {dice.pick('__input__', '__start__')!r}",

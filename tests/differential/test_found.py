@@ -8,6 +8,7 @@ from typing import Annotated, TypedDict
 import pytest
 from graphgen.channels import EphemeralValue, UntrackedValue
 from graphgen.checkpoint.memory import InMemorySaver
+from graphgen.checkpoint.sqlite import SqliteSaver
 from graphgen.errors import GraphRecursionError, InvalidUpdateError
 from graphgen.managed import RemainingSteps
 from graphgen.types import Command, RetryPolicy, StateUpdate, interrupt
@@ -165,3 +166,21 @@ def test_an_async_router_follows_a_subgraph_that_commands_its_parent():
     child = chain(a=lambda state: Command(graph=Command.PARENT, update={"log": ["child"]})).compile()
     graph = chain(child=child).add_node("after", say("after")).add_conditional_edges("child", route).compile()
     assert asyncio.run(graph.ainvoke({})) == {"log": ["child", "after"]}
+
+
+def test_in_sqlite_a_second_answer_does_not_reach_a_sibling_that_asks_later():
+    failures = [ConnectionError] * 3
+
+    def ask_at_last(state):
+        if failures:
+            raise failures.pop()
+        return ask(state)
+
+    builder = fan(a=lambda state: {"log": [interrupt(1), interrupt(2)]}, b=ask_at_last)
+    with SqliteSaver.from_conn_string(":memory:") as saver:
+        graph = builder.compile(checkpointer=saver)
+        for given in ({}, Command(resume="first"), Command(resume="second")):
+            with pytest.raises(ConnectionError):
+                graph.invoke(given, thread())
+        assert graph.invoke(None, thread())["log"] == ["first", "second"]
+        assert graph.get_state(thread()).next == ("b",)

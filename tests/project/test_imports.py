@@ -16,7 +16,7 @@ RUNTIME = [
     "bridge stream callbacks func utils _internal",
 ]
 COMPILER = [
-    "diagnostics limits plan",
+    "diagnostics limits lines plan",
     "lower validate render project",
     "builder compat",
     "link trace jit",

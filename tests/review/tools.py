@@ -1,4 +1,4 @@
-"""The outside programs that these tests use. .ci/install-review-tools installs them."""
+"""The outside programs that these tests use. .ci/install-tools installs them."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.environment import ROOT, require
 
 HERE = Path(__file__).parent
-_INSTALL = "(.ci/install-review-tools)"
+_INSTALL = "(.ci/install-tools)"
 
 
 def graphviz():

@@ -79,7 +79,7 @@ CHANGED = [
 
 
 def label(value):
-    return ascii(value)[:40]
+    return ascii(value).partition(" at 0x")[0][:40]
 
 
 @pytest.mark.parametrize(("value", "loaded"), [*zip(KEPT, KEPT, strict=True), *CHANGED], ids=label)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from graphgen_runtime.binding.schemas import initial_factory
 from graphgen_runtime.binding.shape import CHANNEL, MANAGED, PLAIN, REDUCER, RUNNABLE, VALUE, router_key
 from graphgen_runtime.binding.specs import NodeSpec, text
-from graphgen_runtime.constants import BRANCH, END, ROOT, START, TASKS
+from graphgen_runtime.constants import BRANCH, END, PULL, ROOT, START, TASKS
 from graphgen_runtime.engine.attempts import attempt_inline, step_through
 from graphgen_runtime.engine.updates import guard_reducer
 from graphgen_runtime.lazy import layer
@@ -36,6 +36,7 @@ class Node:
         self.name = spec.name if spec else START
         self.key = text(self.name)
         self.label = format(self.name)
+        self.path_text = f"~{PULL}, {self.label}"  # of a task that its trigger starts, as savers store it
         self.function = wiring.functions[self.key]
         self.awaits = bool(self.function.__code__.co_flags & _CO_COROUTINE)
         self.schema = wiring.reads[self.key]
@@ -88,7 +89,7 @@ class Program:
         self._bind_routers(builder)
         self._tables: dict[bool, dict[str, Callable[..., Any]]] = {}
         self.children: dict[str, Any] | None = None  # the subgraph of each node, found on first use
-        self.allowlist: Any = None  # the types that strict msgpack may load, found on first use
+        self.allowlist: Any = None  # the types that strict msgpack may load, or False if it is off; found on first use
         self.fingerprints: dict[str, bytes] = {}  # of cached nodes, made on first use
 
     def _bind_keys(self, builder: Collector) -> None:

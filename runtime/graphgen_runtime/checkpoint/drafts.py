@@ -79,48 +79,54 @@ class Drafts:
 class Drafter:
     """One run's saves. Each is for the checkpoint that it stored last, or at first for the one that it loaded."""
 
-    def __init__(self, saver: InMemorySaver, config: Config) -> None:
+    def __init__(self, saver: InMemorySaver, config: Config, may_draft: bool) -> None:
         conf = config["configurable"]
         self.saver, self.threads, self.dumps = saver, saver._drafts.threads, saver.serde.dumps_typed
+        self.config, self.id = config, conf.get("checkpoint_id")
         self.thread_id, self.namespace = conf["thread_id"], conf["checkpoint_ns"]
-        self.namespaces: Any = saver._drafted(self.thread_id)
-        self.current: Any = (self.namespaces or {}).get(self.namespace, {}).get(conf.get("checkpoint_id"))
+        self.namespaces: Any = saver._drafted(self.thread_id) if may_draft else None
+        self.current: Any = (self.namespaces or {}).get(self.namespace, {}).get(self.id)
         self.fixed_metadata: dict[str, Any] | None = None
 
-    def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
-        if self.namespaces is not None and len(metadata) == 3:  # source, step and parents
-            draft, parent, dumps = Draft(), self.current, self.dumps
-            draft.outline = outline = checkpoint.copy()
-            draft.metadata = metadata | (self.fixed_metadata or self._fix_metadata(config, metadata))
-            draft.parent_id = config["configurable"].get("checkpoint_id")
-            draft.values = encoded = parent.values.copy() if parent else {}
+    def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
+        namespaces = self.namespaces
+        if namespaces is not None and len(metadata) == 3:  # source, step and parents
+            draft, dumps, values = Draft(), self.dumps, checkpoint["channel_values"]
+            draft.metadata = metadata | (self.fixed_metadata or self._fix_metadata(metadata))
+            draft.parent_id = self.id
             draft.tasks = []
-            values = outline.pop("channel_values")
+            draft.values = encoded = self.current.values.copy() if self.current else {}
             for channel in new_versions:
                 encoded[channel] = dumps(values[channel]) if channel in values else EMPTY
             with lock:
-                if self.namespaces is self.threads.get(self.thread_id, ()):
-                    self.current = draft
-                    return insert(self.namespaces, self.namespace, outline["id"], draft)
+                if namespaces is self.threads.get(self.thread_id):
+                    del checkpoint["channel_values"]
+                    draft.outline, self.current, self.id = checkpoint, draft, checkpoint["id"]
+                    return insert(namespaces, self.namespace, self.id, draft)
         self.namespaces = self.current = None
-        self.saver.put(config, checkpoint, metadata, new_versions)
+        self.saver.put(self._place(), checkpoint, metadata, new_versions)
+        self.id = checkpoint["id"]
 
-    def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str) -> None:
+    def put_writes(self, writes: Writes, task_id: str, task_path: str) -> None:
         dumps, encoded = self.dumps, []
         for channel, value in writes:
             encoded.append((channel, dumps(value)))
         with lock:
             if self.current and self.threads.get(self.thread_id) is self.namespaces:
                 return self.current.tasks.append((task_id, task_path, encoded))
-        self.saver._put_encoded_writes(config, task_id, task_path, encoded)
+        self.saver._put_encoded_writes(self._place(), task_id, task_path, encoded)
 
     def flush(self) -> None:
         """Nothing is held back."""
 
-    def _fix_metadata(self, config: Config, metadata: Any) -> dict[str, Any]:
+    def _place(self) -> Config:
+        return {**self.config, "configurable": {**self.config["configurable"], "checkpoint_id": self.id}}
+
+    def _fix_metadata(self, metadata: Any) -> dict[str, Any]:
         """What all of the run's checkpoints have in their metadata, as it would come back from its bytes."""
-        fixed: Any = get_checkpoint_metadata(config, {"source": None, "step": None, "parents": metadata["parents"]})
-        del fixed["source"], fixed["step"]
+        fixed: Any = get_checkpoint_metadata(self.config, {"parents": metadata["parents"]})
+        fixed.pop("source", None)
+        fixed.pop("step", None)
         is_bare = fixed == {"parents": {}}
         self.fixed_metadata = {"parents": {}} if is_bare else self.saver.serde.loads_typed(self.dumps(fixed))
         return self.fixed_metadata

@@ -156,9 +156,9 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         self._blob_keys.add(key[0], [place for place in blobs if place not in self._blobs_table])
         self._blobs_table.update(blobs)
 
-    def saves_for_run(self, config: Config, may_lag: bool) -> Drafter | None:
+    def saves_for_run(self, config: Config, may_lag: bool) -> Drafter:
         """What the engine saves a run through, from the checkpoint that `config` names."""
-        return Drafter(self, config) if type(self.serde) is JsonPlusSerializer else None
+        return Drafter(self, config, may_draft=type(self.serde) is JsonPlusSerializer)
 
     def _drafted(self, thread_id: Any) -> Any:
         """The thread's namespaces if it is new or all drafts, or else None."""

@@ -61,7 +61,7 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
     is_bare = chunks and chunks.is_bare
     stays_free = bool(chunks and chunks.is_live or run.graph.step_timeout)
     cache, writer = monitor.cache, run.session.writer if run.session else None
-    takes_short_way = is_bare and not (stays_free or monitor.has_gates or run.is_watched or run.channels)
+    takes_short_way = not (stays_free or monitor.has_gates or run.channels or (run.is_watched and run.barriers))
     error = None
     try:
         finish_inline(monitor.open())
@@ -81,10 +81,15 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
                 yield from chunks.drain()  # type: ignore[union-attr]
             if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
                 run_task(None, to_run[0])
-                while takes_short_way and not run.troubled and (task := run.advance(tasks[0])):
+                while takes_short_way and len(tasks) == 1 and not run.troubled and (task := run.advance(tasks[0])):
                     tasks[0] = task
-                    while items:
+                    monitor.tasks = tasks
+                    if writer and writer.is_behind:
+                        finish_inline(writer.wait())
+                    while is_bare and items:
                         yield items.popleft()[2]
+                    if items:
+                        yield from chunks.drain()  # type: ignore[union-attr]
                     run_task(None, task)
             elif to_run and (stays_free or monitor.updates or monitor.shows_tasks):
                 yield from layer("drivers.parallel").run_streaming(run, to_run)
@@ -127,7 +132,10 @@ def run_task(outer: Context | None, task: Task) -> bool:
 
 def _conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> bool:
     recovery = layer("engine.recovery")
-    context.run(finish_inline, recovery.recover(task, error, copy_context() if outer is None else outer))
+    if type(error) is GraphInterrupt:
+        recovery.give_up(task, error.with_traceback(None))
+    else:
+        context.run(finish_inline, recovery.recover(task, error, copy_context() if outer is None else outer))
     if monitor := task.run.monitor:
         monitor.finished(task)
     if task.handler:

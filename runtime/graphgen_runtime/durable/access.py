@@ -56,11 +56,11 @@ def _takes_path(put_writes: Any) -> bool:
 
 def allowing_schemas(saver: Any, graph: CompiledStateGraph) -> Any:
     """Under strict msgpack, the saver or cache with leave to load the types that the graph's schemas name."""
-    if not strict_msgpack() or not hasattr(saver, "with_allowlist"):
-        return saver
     program = graph.program
     if program.allowlist is None:
-        program.allowlist = allowlist_for([*program.schemas, graph.context_schema])
+        program.allowlist = strict_msgpack() and allowlist_for([*program.schemas, graph.context_schema])
+    if program.allowlist is False or not hasattr(saver, "with_allowlist"):
+        return saver
     return saver.with_allowlist(program.allowlist)
 
 

@@ -26,12 +26,11 @@ FORMAT_VERSION = 4
 
 
 class Ledger:
-    id = ""  # of the current checkpoint
-    highest: Any = None  # the highest version so far
-    updated: Collection[str] | None = None  # the channels that got a value in the last step
-
     def __init__(self, run: Run, saver: Any) -> None:
         self.run = run
+        self.id = ""  # of the current checkpoint
+        self.highest: Any = None  # the highest version so far
+        self.updated: Collection[str] | None = None  # the channels that got a value in the last step
         self.namespace = run.namespace()
         self.next_version = saver.get_next_version
         self.versions: dict[str, Any] = {}
@@ -69,14 +68,17 @@ class Ledger:
             run.barriers.restore(run, values, saved.config)
         if run.channels:
             run.channels.restore(values)
-        if self.deltas or any(self._was_delta(key, values) for key in program.reducers):
+        if self.deltas or self._had_deltas(values):
             await layer("durable.deltas").rebuild(self, access, saved)
         if run.channels:
             run.channels.mirror(run)
         run.restore_order()
 
-    def _was_delta(self, key: str, values: dict[str, Any]) -> bool:
-        return type(values[key]).__name__ == "_DeltaSnapshot" if key in values else key in self.versions
+    def _had_deltas(self, values: dict[str, Any]) -> bool:
+        for key in self.run.reducers:
+            if type(values[key]).__name__ == "_DeltaSnapshot" if key in values else key in self.versions:
+                return True
+        return False
 
     def _upgraded(self, saved: Any) -> dict[str, Any]:
         checkpoint, program = saved.checkpoint, self.run.program
@@ -175,8 +177,9 @@ class Ledger:
             self.deltas.note(tasks)
 
     def mark_resumed(self) -> None:
-        known = self.run.program.channel_names
-        now = {channel: version for channel, version in self.versions.items() if channel in known}
+        known, now = self.run.program.channel_names, self.versions
+        if not known.issuperset(now):
+            now = {channel: now[channel] for channel in now if channel in known}
         self.seen[INTERRUPT] = self.seen.get(INTERRUPT, {}) | now
 
     def changed_since_resume(self) -> bool:

@@ -42,7 +42,7 @@ async def open_thread(session: Session) -> bool:
     saved = await _find_checkpoint(session)
     travels = is_addressed and (is_mapped or not (brings_answer or run.resuming))
     needs_to_know = ledger.deltas is not None or command is not None or not travels
-    is_superseded = needs_to_know and await session.access.is_superseded(session.config, saved)
+    is_superseded = is_addressed and needs_to_know and await session.access.is_superseded(session.config, saved)
     await session.load(saved)
     pending, last_updated = session.pending, ledger.updated
     session.reruns = travels or is_superseded

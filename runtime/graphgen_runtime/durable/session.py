@@ -14,7 +14,6 @@ from graphgen_runtime.constants import (
     NO_WRITES,
     NS_END,
     NULL_TASK_ID,
-    PULL,
     RESUME,
 )
 from graphgen_runtime.durable.access import Access, allowing_schemas
@@ -35,10 +34,9 @@ _NO_PENDING = Pending(None)
 
 
 class Session:
-    config: Config  # names the last checkpoint that was stored
+    config: Config  # names the loaded checkpoint; for the `checkpoints` stream, the last that was stored
     parent_config: Config | None = None  # and that one's parent
     metadata: dict[str, Any] = {}  # of the current checkpoint; replaced, never changed
-    pending = _NO_PENDING  # what earlier runs saved against the current checkpoint
     reruns = False  # whether tasks that have saved writes run again
     unstored: dict[str, Any] | None = None  # under durability "exit", the current checkpoint
     blank_id = ""  # under "exit", on a new thread: an id that sorts before all the run's own
@@ -53,6 +51,8 @@ class Session:
         self.access = Access(saver, run.loop is not None)
         self.ledger = Ledger(run, saver)
         self.writer = writer_for(self.access, run.durability)
+        self.pending = _NO_PENDING  # what earlier runs saved against the current checkpoint
+        self.has_channels = run.channels is not None
         self.saves_at_exit = run.durability == "exit"
         self.held_writes: list[tuple[list[Write], str, str]] = []  # until exit
         self.shows_checkpoints = bool(run.outlets and ("checkpoints" in run.outlets or "debug" in run.outlets))
@@ -87,7 +87,7 @@ class Session:
         if self.ledger.deltas:
             self.ledger.deltas.abandon(self.pending)
         self.run.step += 1
-        self._take_checkpoint(source)
+        self.save_step([], source)
 
     def offer_answer(self, answer: Any) -> None:
         self.has_answer, self.answers = answer is not None, [answer]
@@ -136,55 +136,42 @@ class Session:
         return []
 
     def save_task(self, task: Task) -> None:
-        error = task.error
-        if error is None:
-            writes = all_writes(task) or [(NO_WRITES, None)]
-        elif isinstance(error, GraphBubbleUp):
-            if not (isinstance(error, GraphInterrupt) and error.args[0]):
-                return
-            writes = [(INTERRUPT, error.args[0])]
-        elif task.handler:
-            writes = [*all_writes(task), (ERROR, error), (ERROR_SOURCE_NODE, task.node.name)]
-        else:
-            writes = [(ERROR, error)]  # with any other write it would count as finished
-        if task.asked and task.answers:
+        writes = all_writes(task) or [(NO_WRITES, None)] if task.error is None else _unfinished_writes(task)
+        if task.asked and task.answers and writes:
             writes.append((RESUME, list(task.answers)))
         if task.index is None and task.failed is None:
-            path = f"~{PULL}, {task.node.label}"
+            path = task.node.path_text
         else:
             path = "~" + ", ".join(f"{part:010d}" if isinstance(part, int) else str(part) for part in task.path())
         self.save_writes(task.known_id or self.ledger.name(task), writes, path)
 
     def save_writes(self, task_id: str, writes: list[Write], path: str) -> None:
-        if self.run.channels:
+        if self.has_channels:
+            # If they were all untracked, none is saved: only running the task again brings them back.
             writes = self.ledger.storable_writes(writes)
-            if not writes:  # they were all untracked, so only running the task again brings them back
-                return
-        if self.saves_at_exit:
+        if self.saves_at_exit and writes:
             self.held_writes.append((writes, task_id, path))
-        else:
-            self.writer.put_writes(self.config, writes, task_id, path)
+        elif writes:
+            self.writer.put_writes(writes, task_id, path)
 
-    def save_step(self, tasks: list[Task]) -> None:
-        self.ledger.record(tasks)
-        self.has_answer = self.answer_went_below = False
-        self._take_checkpoint("loop")
-        if self.writer.error is not None:
-            raise self.writer.error
-
-    def _take_checkpoint(self, source: str) -> None:
+    def save_step(self, tasks: list[Task], source: str = "loop") -> None:
+        """Take a checkpoint, after recording the writes of the tasks that the run has just applied, if any."""
         ledger = self.ledger
+        if tasks:
+            ledger.record(tasks)
+            self.has_answer = self.answer_went_below = False
         checkpoint = ledger.checkpoint()
         self.metadata = metadata = {"source": source, "step": self.run.step, "parents": self.parents}
         self.pending = _NO_PENDING
-        if ledger.deltas:
-            ledger.deltas.count(metadata)
-        if self.saves_at_exit:
-            self.unstored, self.held_writes = checkpoint, []
-        elif ledger.deltas:
-            self._store(checkpoint)
+        if self.has_channels or self.saves_at_exit or self.shows_checkpoints:
+            if ledger.deltas:
+                ledger.deltas.count(metadata)
+            if self.saves_at_exit:
+                self.unstored, self.held_writes = checkpoint, []
+            else:
+                self._store(checkpoint)
         else:
-            self._put(checkpoint, metadata, ledger.new_versions)
+            self.writer.put(checkpoint, metadata, ledger.new_versions)
             ledger.new_versions = {}
 
     def _store(self, checkpoint: dict[str, Any]) -> None:
@@ -192,23 +179,16 @@ class Session:
             replayed = deltas.snapshot(checkpoint, self.metadata)
             if replayed and self.saves_at_exit:
                 self._store_skipped_writes(replayed, checkpoint["id"])
-        self._put(checkpoint, self.metadata, self.ledger.take_new_versions())
-
-    def _put(self, checkpoint: dict[str, Any], metadata: dict[str, Any], new_versions: dict[str, Any]) -> None:
-        config = self.config
-        self.writer.put(config, checkpoint, metadata, new_versions)
-        place = config[CONF].copy()
-        self.parent_config = config if place.get("checkpoint_id") else None
-        place["checkpoint_id"] = checkpoint["id"]
-        self.config = config = config.copy()
-        config[CONF] = place
+        self.parent_config = self.config if self.config[CONF].get("checkpoint_id") else None
+        self.config = patch_configurable(self.config, {"checkpoint_id": checkpoint["id"]})
+        self.writer.put(checkpoint, self.metadata, self.ledger.take_new_versions())
 
     def _store_skipped_writes(self, writes: list[Write], task_id: str) -> None:
         """The delta writes of steps that were never stored go against the last checkpoint that was, as one task."""
         if self.blank_id:
             empty: dict[str, Any] = {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
-            self._put({"v": 4, "id": self.blank_id, "ts": timestamp(), **empty}, {"step": -2}, {})
-        self.writer.put_writes(self.config, writes, task_id, "")
+            self.writer.put({"v": 4, "id": self.blank_id, "ts": timestamp(), **empty}, {"step": -2}, {})
+        self.writer.put_writes(writes, task_id, "")
 
     async def close(self, error: BaseException | None) -> None:
         if self.is_open:
@@ -222,5 +202,14 @@ class Session:
                 if self.unstored:
                     self._store(self.unstored)
                 for held in self.held_writes:
-                    self.writer.put_writes(self.config, *held)
+                    self.writer.put_writes(*held)
         await self.writer.wait()
+
+
+def _unfinished_writes(task: Task) -> list[Write]:
+    error = task.error
+    if isinstance(error, GraphBubbleUp):
+        return [(INTERRUPT, error.args[0])] if isinstance(error, GraphInterrupt) and error.args[0] else []
+    if task.handler:
+        return [*all_writes(task), (ERROR, error), (ERROR_SOURCE_NODE, task.node.name)]
+    return [(ERROR, error)]  # with any other write it would count as finished

@@ -117,7 +117,7 @@ def show_checkpoint(session: Session, tasks: list[Task]) -> None:
         "config": public(patch_configurable(session.config, {"checkpoint_id": ledger.id})),
         "parent_config": public(session.parent_config),
         "values": run.values(run.program.stream_channels),
-        "metadata": session.metadata,
+        "metadata": session.metadata.copy(),
         "next": [task.node.name for task in tasks],
         "tasks": [describe(task) for task in tasks],
     }

@@ -9,10 +9,10 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.attempts import finish_inline
+from graphgen_runtime.engine.configs import Config, patch_configurable
 
 if TYPE_CHECKING:
     from graphgen_runtime.durable.access import Access
-    from graphgen_runtime.engine.configs import Config
 
 Save = Coroutine[Any, Any, Any]
 
@@ -45,19 +45,26 @@ class Writer:
     """Saves on the calling thread."""
 
     error: BaseException | None = None
-    is_behind = False
 
     def __init__(self, access: Access) -> None:
         self.access = access
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether the run has to call `wait` before its next step."""
+        return self.error is not None
+
     def start_at(self, config: Config) -> None:
         """The run has loaded the checkpoint that `config` names, if any, and has saved nothing yet."""
+        self.config = config
 
-    def put(self, *arguments: Any) -> None:
-        self.submit(self.access.call("put", *arguments))
+    def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
+        """Store a child of the last checkpoint. The writer may keep all three, so the caller never changes them."""
+        config, self.config = self.config, patch_configurable(self.config, {"checkpoint_id": checkpoint["id"]})
+        self.submit(self.access.call("put", config, checkpoint, metadata, new_versions))
 
-    def put_writes(self, *arguments: Any) -> None:
-        self.submit(self.access.put_writes(*arguments))
+    def put_writes(self, writes: Any, task_id: str, path: str) -> None:
+        self.submit(self.access.put_writes(self.config, writes, task_id, path))
 
     def submit(self, save: Save) -> None:
         finish_inline(self.attempt(save))
@@ -83,33 +90,24 @@ class Writer:
 
 
 class DirectWriter(Writer):
-    """For the savers that are marked `runs_inline`. Their async methods only call the sync ones."""
+    """For the savers that are marked `runs_inline`, which take a run's saves through an object of their own.
+
+    What fails there is raised at once. Their async methods only call the sync ones.
+    """
+
+    target: Any = None
+    is_behind = False
 
     def __init__(self, saver: Any, may_lag: bool) -> None:
-        self.saver = self.target = saver
-        self.may_lag = may_lag
+        self.saver, self.may_lag = saver, may_lag
 
     def start_at(self, config: Config) -> None:
-        self.target = self.saver.saves_for_run(config, self.may_lag) or self.saver
-
-    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
-        if self.error is None:
-            try:
-                self.target.put(config, checkpoint, metadata, new_versions)
-            except Exception as error:
-                self.error = error
-
-    def put_writes(self, config: Any, writes: Any, task_id: str, task_path: str) -> None:
-        if self.error is None:
-            try:
-                self.target.put_writes(config, writes, task_id, task_path)
-            except Exception as error:
-                self.error = error
+        self.target = target = self.saver.saves_for_run(config, self.may_lag)
+        self.put, self.put_writes = target.put, target.put_writes  # type: ignore[method-assign]
 
     async def wait(self) -> None:
-        if self.target is not self.saver:
+        if self.target:
             self.target.flush()
-        self.check()
 
 
 class BackgroundWriter(Writer):
@@ -120,8 +118,8 @@ class BackgroundWriter(Writer):
         self.worker: Any = None
 
     @property
-    def is_behind(self) -> bool:  # type: ignore[override]
-        return len(self.backlog) > self.allowed_backlog
+    def is_behind(self) -> bool:
+        return len(self.backlog) > self.allowed_backlog or self.error is not None
 
 
 class ThreadWriter(BackgroundWriter):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.context import running_task
 from graphgen_runtime.errors import GraphInterrupt
+from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.task import Task
@@ -30,10 +31,9 @@ def interrupt(value: Any, *, response_schema: Any = None) -> Any:
     if position >= len(task.answers):
         answer = _take_bare_answer(task)
         if answer is None:
-            from graphgen_runtime.values.control import Interrupt
-
-            pause = Interrupt.from_ns(value, task.namespace())
-            raise GraphInterrupt((Interrupt(value, pause.id, adapter.json_schema() if adapter else response_schema),))
+            pause_id = layer("checkpoint.xxh3").xxh3_128_hex(task.namespace().encode())
+            schema = adapter.json_schema() if adapter else response_schema
+            raise GraphInterrupt((layer("values.control").Interrupt(value, pause_id, schema),))
         position, task.answers = len(task.answers), [*task.answers, answer]
     try:
         return adapter.validate_python(task.answers[position]) if adapter else task.answers[position]

@@ -72,17 +72,18 @@ def complete_config(ambient: Mapping[str, Any] | None, *configs: Mapping[str, An
         if any(_is_set((config.get(CONF) or {}).get(key)) for config in configs if config for key in _COORDINATES):
             result[CONF] = {}
     for config in configs:
-        given = [(key, value) for key, value in config.items() if _is_set(value)] if config else ()
-        for key, value in given:
-            if key in _TOP_LEVEL:
-                _merge_entry(result, key, value)
-        for key, value in given:
-            if key not in _TOP_LEVEL:
-                result[CONF][key] = value
+        others = {}
+        for key, value in config.items() if config else ():
+            if _is_set(value):
+                if key in _TOP_LEVEL:
+                    _merge_entry(result, key, value)
+                else:
+                    others[key] = value
+        if others:
+            result[CONF].update(others)
     if configurable := result[CONF]:
-        for key in _ALSO_METADATA:
-            if configurable.get(key):
-                result["metadata"].setdefault(key, configurable[key])
+        for key in filter(configurable.get, _ALSO_METADATA):
+            result["metadata"].setdefault(key, configurable[key])
     return result
 
 

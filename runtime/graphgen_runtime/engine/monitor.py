@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 class Monitor:
     cache: NodeCache | None = None
-    latest: Any = None  # the last `values` chunk
     namespace: tuple[str, ...] = ()
     is_hidden = False
 
@@ -86,7 +85,7 @@ class Monitor:
             from graphgen_runtime.engine import events
 
             events.show_starts(self, tasks)
-        if to_run is not tasks:
+        if to_run is not tasks and self.updates:
             for task in sends_first(tasks):
                 for done in (task, task.handler):
                     if done and done.done and not done.error:
@@ -148,11 +147,13 @@ class Monitor:
             if self.session:
                 await self.session.close(error)
             if isinstance(error, GraphInterrupt) and run.parent is None:
-                self._pause(error)
+                self._pause(error.with_traceback(None))
                 error = None
         except BaseException as late:
             error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
-        self.tasks = []
+        # Without these cycles the run's state is freed at once, and not by the next garbage collection.
+        run.monitor = run.session = None
+        del self.succeeded
         return error
 
     def _pause(self, signal: GraphInterrupt) -> None:
@@ -164,8 +165,8 @@ class Monitor:
             self.emit("updates", {INTERRUPT: ()})
 
     def show_values(self) -> None:
-        self.latest = self.run.values(self.run.output_keys)
-        self.emit("values", self.latest)
+        self.run.latest = self.run.values(self.run.output_keys)
+        self.emit("values", self.run.latest)
 
     def shows(self, task: Task) -> bool:
         return task.node.name != START and not self.is_hidden

@@ -34,8 +34,12 @@ async def recover(task: Task, error: BaseException, outer: Context) -> None:
             raise
         except BaseException as again:
             error = again
+    give_up(task, error)
+
+
+def give_up(task: Task, error: BaseException) -> None:
     task.error = error
-    if is_failure(error) and task.node.handler and not is_invalid_resume(error):
+    if task.node.handler and is_failure(error) and not is_invalid_resume(error):
         task.handler = handler_for(task)
     task.run.troubled.append(task)
 
@@ -134,6 +138,8 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
 
 def resolve(run: Run, tasks: list[Task]) -> None:
     """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
+    if len(tasks) == 1 and tasks[0].handler is None:
+        raise run.troubled.pop().error  # type: ignore[misc]
     tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
     errors = [task.error for task in run.troubled if task.error and not task.handler]
     run.troubled.clear()

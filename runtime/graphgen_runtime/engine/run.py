@@ -63,6 +63,7 @@ class Run:
     channels: ChannelSet | None = None
     input: Any = None
     interrupts: Sequence[Any] = ()
+    latest: Any = MISSING  # the last `values` chunk, if the monitor keeps them
 
     def __init__(self, graph: CompiledStateGraph, is_async: bool) -> None:
         self.graph = graph
@@ -118,7 +119,7 @@ class Run:
         return [task]
 
     def advance(self, task: Task) -> Task | None:
-        """The short way round the loop, for a lone task that nothing watches and that triggered one node.
+        """The short way round the loop, for a lone task that triggered one node.
 
         It applies the task's update, and returns the next step's task. In any other case it does nothing.
         """
@@ -134,6 +135,9 @@ class Run:
             self.silent = self.output_set.isdisjoint(task.update)
         if len(state) != self.size:
             self.restore_order()
+        if self.is_watched:
+            self.sends = ()
+            self.monitor.applied()  # type: ignore[union-attr]
         task = Task()
         task.run = self
         task.node = node
@@ -240,8 +244,8 @@ class Run:
         if self.interrupts:
             latest = self.values(self.output_keys)
             return {**(latest if isinstance(latest, dict) else {}), INTERRUPT: self.interrupts}
-        if self.monitor and self.monitor.keeps_values:
-            return self.monitor.latest
+        if self.latest is not MISSING:
+            return self.latest
         return None if self.silent else self.values(self.output_keys)
 
     def config(self) -> dict[str, Any]:

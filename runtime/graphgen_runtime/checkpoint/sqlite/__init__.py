@@ -49,7 +49,7 @@ class SqliteSaver(BaseCheckpointSaver[str]):
 
     def saves_for_run(self, config: Config, may_lag: bool) -> Batch:
         """What the engine saves a run through. With `may_lag`, a save need not be committed when it returns."""
-        return Batch(self, may_lag)
+        return Batch(self, config, may_lag)
 
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
@@ -70,14 +70,16 @@ class SqliteSaver(BaseCheckpointSaver[str]):
             return tables.load(self.conn, self.serde, self._has_task_path, config)
 
     def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        self.__commit(tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata)))
+        self.__commit(
+            tables.to_put(self.serde, tables.place_of(config), checkpoint, tables.dump_metadata(config, metadata))
+        )
         return tables.saved_as(config, checkpoint)
 
     # The engine calls this on the run's own thread. A subclass's `put` does not inherit the mark.
     put.runs_inline = True  # type: ignore[attr-defined]
 
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self.__commit(tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+        self.__commit(tables.to_put_writes(self.serde, tables.place_of(config), writes, task_id, task_path))
 
     put_writes.runs_inline = True  # type: ignore[attr-defined]
 

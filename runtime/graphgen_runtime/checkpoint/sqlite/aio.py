@@ -67,12 +67,16 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
                 yield saved
 
     async def aput(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        statements = tables.to_put(self.serde, config, checkpoint, tables.dump_metadata(config, metadata))
+        statements = tables.to_put(
+            self.serde, tables.place_of(config), checkpoint, tables.dump_metadata(config, metadata)
+        )
         await self.__run(tables.commit, statements)
         return tables.saved_as(config, checkpoint)
 
     async def aput_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        await self.__run(tables.commit, tables.to_put_writes(self.serde, config, writes, task_id, task_path))
+        await self.__run(
+            tables.commit, tables.to_put_writes(self.serde, tables.place_of(config), writes, task_id, task_path)
+        )
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.__run(tables.commit, tables.to_delete(thread_id))

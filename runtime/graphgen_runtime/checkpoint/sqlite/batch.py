@@ -21,22 +21,25 @@ TICK_SECONDS = 0.01
 class Batch:
     """One run's saves. They are held until there are enough, a tick passes, the saver is used or the run flushes."""
 
-    def __init__(self, saver: SqliteSaver, may_lag: bool) -> None:
-        self.saver = saver
+    def __init__(self, saver: SqliteSaver, config: Config, may_lag: bool) -> None:
+        self.saver, self.config = saver, config
+        self.place = tables.place_of(config)  # of the checkpoint that was stored last, or else loaded
         self.held: list[tables.Statement] = []
         self.direct_saves_left = FIRST_SAVES if may_lag else inf
         self.metadata_end = b""
 
-    def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
+    def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
         if len(metadata) == 3 and self.metadata_end:  # of source, step and parents, the last never changes in a run
             text = b'{"source": "%s", "step": %d%s' % (metadata["source"].encode(), metadata["step"], self.metadata_end)
         else:
-            text = tables.dump_metadata(config, metadata)
+            text = tables.dump_metadata(self.config, metadata)
             self.metadata_end = text[text.find(b', "parents"') :] if len(metadata) == 3 else b""
-        self._add(tables.to_put(self.saver.serde, config, checkpoint, text))
+        parent = self.place
+        self._add(tables.to_put(self.saver.serde, parent, checkpoint, text))
+        self.place = parent[0], parent[1], checkpoint["id"]
 
-    def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str) -> None:
-        self._add(tables.to_put_writes(self.saver.serde, config, writes, task_id, task_path))
+    def put_writes(self, writes: Writes, task_id: str, task_path: str) -> None:
+        self._add(tables.to_put_writes(self.saver.serde, self.place, writes, task_id, task_path))
 
     def flush(self) -> None:
         with self.saver.lock:

@@ -23,6 +23,7 @@ from graphgen_runtime.checkpoint.records import (
 from graphgen_runtime.checkpoint.serde.format import StoredDataError, naming
 
 Statement = tuple[str, Sequence[Any]]
+Place = tuple[str, str, str | None]  # thread id, namespace, checkpoint id
 
 _SCHEMA = """
 PRAGMA journal_mode=WAL;
@@ -93,10 +94,14 @@ def commit(conn: Connection, statements: list[Statement]) -> None:
                 conn.execute("ROLLBACK")
 
 
-def to_put(serde: SerializerProtocol, config: Config, checkpoint: Any, metadata: bytes) -> list[Statement]:
-    conf, (tag, data) = config["configurable"], serde.dumps_typed(checkpoint)
-    key = str(conf["thread_id"]), conf["checkpoint_ns"], checkpoint["id"]
-    return [(_PUT, (*key, conf.get("checkpoint_id"), tag, data, bytearray(metadata)))]
+def place_of(config: Config) -> Place:
+    conf = config["configurable"]
+    return str(conf["thread_id"]), str(conf["checkpoint_ns"]), conf.get("checkpoint_id") and str(conf["checkpoint_id"])
+
+
+def to_put(serde: SerializerProtocol, parent: Place, checkpoint: Any, metadata: bytes) -> list[Statement]:
+    tag, data = serde.dumps_typed(checkpoint)
+    return [(_PUT, (parent[0], parent[1], checkpoint["id"], parent[2], tag, data, bytearray(metadata)))]
 
 
 def dump_metadata(config: Config, metadata: Any) -> bytes:
@@ -107,9 +112,9 @@ def saved_as(config: Config, checkpoint: Any) -> Any:
     return config_of(config["configurable"]["thread_id"], config["configurable"]["checkpoint_ns"], checkpoint["id"])
 
 
-def to_put_writes(serde: SerializerProtocol, config: Config, writes: Writes, task: str, path: str) -> list[Statement]:
-    conf, dumps = config["configurable"], serde.dumps_typed
-    cells: list[Any] = [str(conf["thread_id"]), str(conf["checkpoint_ns"]), str(conf["checkpoint_id"]), task, path]
+def to_put_writes(serde: SerializerProtocol, place: Place, writes: Writes, task: str, path: str) -> list[Statement]:
+    dumps = serde.dumps_typed
+    cells: list[Any] = [*place, task, path]
     replaces = True
     for index, (channel, value) in enumerate(writes):
         tag, data = dumps(value)
