@@ -43,7 +43,7 @@ class Session:
     is_open = False
 
     has_answer = False  # the current checkpoint was given a bare answer, though a question may have taken it since
-    answer_went_below = False
+    answered: Task | None = None  # the task that took it
 
     def __init__(self, run: Run, saver: Any) -> None:
         self.run = run
@@ -97,8 +97,15 @@ class Session:
             answer = self.answers.pop()
         except IndexError:
             return None
-        self.answer_went_below = asker.run is not self.run and asker.run.session is not None
+        self.answered = asker
         return answer
+
+    def _hides_answer(self, asker: Task) -> bool:
+        """Whether the task saved the bare answer where `Pending.unused_answer` will not see that it was taken."""
+        if asker.run is not self.run:
+            return asker.run.session is not None
+        # Beside ordinary writes, a SQL saver keeps the list of answers that it had before.
+        return len(asker.answers) > 1 and (asker.error is None or asker.handler is not None)
 
     def prepare(self, tasks: list[Task]) -> list[Task]:
         """Those of a step's tasks that have to run: `tasks` itself, if nothing was saved of any."""
@@ -159,7 +166,7 @@ class Session:
         ledger = self.ledger
         if tasks:
             ledger.record(tasks)
-            self.has_answer = self.answer_went_below = False
+            self.has_answer, self.answered = False, None
         checkpoint = ledger.checkpoint()
         self.metadata = metadata = {"source": source, "step": self.run.step, "parents": self.parents}
         self.pending = _NO_PENDING
@@ -194,8 +201,8 @@ class Session:
         if self.is_open:
             if error is None and self.shows_checkpoints:
                 layer("durable.snapshots").show_checkpoint(self, [])
-            if self.answer_went_below:
-                # The subgraph has saved it. Left here, it would also answer the next question.
+            if self.answered and self._hides_answer(self.answered):
+                # Left here, it would also answer the next question.
                 self.save_writes(NULL_TASK_ID, [(RESUME, None)], "")
             # A subgraph that ran to its end or its recursion limit under a task's id is never read again.
             if self.saves_at_exit and (NS_END not in self.ledger.namespace or error and self.run.step <= self.run.stop):
