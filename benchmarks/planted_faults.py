@@ -49,10 +49,10 @@ FAULTS = [
         "if step > self.stop + 1:",
     ),
     (
-        "a lone node is given the state itself, not a copy",
+        "the short way round the loop drops a task's Sends",
         f"{RUNTIME}/engine/run.py",
-        "task.input = state.copy() if node.reads_whole_state else",
-        "task.input = state if node.reads_whole_state else",
+        "if node is None or task.sends or task.earlier",
+        "if node is None or task.earlier",
     ),
     (
         "waiting Sends hold a deferred node back",

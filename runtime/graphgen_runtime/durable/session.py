@@ -103,7 +103,7 @@ class Session:
     def _hides_answer(self, asker: Task) -> bool:
         """Whether the task saved the bare answer where `Pending.unused_answer` will not see that it was taken."""
         if asker.run is not self.run:
-            return asker.run.session is not None
+            return asker.run.graph.checkpointer is not False
         # Beside ordinary writes, a SQL saver keeps the list of answers that it had before.
         return len(asker.answers) > 1 and (asker.error is None or asker.handler is not None)
 
