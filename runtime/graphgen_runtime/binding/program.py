@@ -125,6 +125,7 @@ class Program:
         self.lone_nodes: dict[tuple[str, ...], Node] = {
             (node.label,): node for node in self.nodes.values() if not node.schema.is_root
         }
+        self.all_read_whole_state = all(self.nodes[name].reads_whole_state for name in specs)
         self.successors = {labels: node for labels, node in self.lone_nodes.items() if not node.defer}
         self.by_trigger = {node.triggers[0]: node for node in self.nodes.values()}
         for position, node in enumerate(self.nodes.values()):

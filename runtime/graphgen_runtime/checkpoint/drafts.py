@@ -89,7 +89,7 @@ class Drafter:
         self.fixed_metadata: dict[str, Any] | None = None
 
     def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
-        namespaces = self.namespaces
+        namespaces: Any = self.namespaces
         if namespaces is not None and len(metadata) == 3:  # source, step and parents
             draft, dumps, values = Draft(), self.dumps, checkpoint["channel_values"]
             draft.metadata = metadata | (self.fixed_metadata or self._fix_metadata(metadata))

@@ -6,10 +6,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextvars import copy_context
-from types import MethodType
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.drivers.sync import run_task
+from graphgen_runtime.drivers.sync import conclude, run_task
 from graphgen_runtime.drivers.threads import Batch
 
 if TYPE_CHECKING:
@@ -20,7 +20,19 @@ if TYPE_CHECKING:
 def _batch(run: Run, tasks: list[Task]) -> Batch[Task]:
     if run.max_concurrency:
         tasks = sorted(tasks, key=lambda task: task.index is None)  # Sends start first, as in LangGraph
-    return Batch(tasks, MethodType(run_task, copy_context()), run.max_concurrency)  # quicker to call than a partial
+    outer, enter, live = copy_context(), run.enter, run.live
+
+    def run_unwatched(task: Task) -> bool:
+        context = outer.copy()
+        context.run(enter, task)
+        try:
+            context.run(task.node.call_inline, task, live)
+            return False
+        except BaseException as raised:
+            error = raised
+        return conclude(task, context, outer, error)
+
+    return Batch(tasks, partial(run_task, outer) if run.monitor else run_unwatched, run.max_concurrency)
 
 
 def run_together(run: Run, tasks: list[Task]) -> None:

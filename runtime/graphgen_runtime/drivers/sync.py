@@ -42,7 +42,7 @@ def invoke(run: Run) -> Any:
                         break
                     task = run.advance(task)
                 if error is not None:
-                    _conclude(task, context, copy_context(), error)
+                    conclude(task, context, copy_context(), error)
             if run.troubled:
                 run.resolve(tasks)
     except GraphInterrupt as signal:
@@ -127,10 +127,10 @@ def run_task(outer: Context | None, task: Task) -> bool:
         if run.monitor:
             run.monitor.succeeded(task)
         return False
-    return _conclude(task, context, outer, error)
+    return conclude(task, context, outer, error)
 
 
-def _conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> bool:
+def conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> bool:
     recovery = layer("engine.recovery")
     if type(error) is GraphInterrupt:
         recovery.give_up(task, error.with_traceback(None))

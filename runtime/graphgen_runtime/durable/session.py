@@ -143,6 +143,7 @@ class Session:
         return []
 
     def save_task(self, task: Task) -> None:
+        writes: list[Write]
         writes = all_writes(task) or [(NO_WRITES, None)] if task.error is None else _unfinished_writes(task)
         if task.asked and task.answers and writes:
             writes.append((RESUME, list(task.answers)))

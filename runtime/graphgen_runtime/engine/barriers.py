@@ -37,17 +37,18 @@ class Barriers:
                 self.held[BRANCH + label] = label
                 self.changed.add(BRANCH + label)
             run.ready = tuple(label for label in run.ready if label not in deferred)
+        sizes: dict[str, int] = {}  # of each join that is arrived at, before this step
+        arrived = self.arrived
         for task in tasks:
             for join in task.arrivals:
                 channel = join.channel
-                arrived = self.arrived.get(channel)
-                if arrived is None:
-                    arrived = self.arrived[channel] = set()
-                elif task.node.key in arrived:
-                    continue
-                arrived.add(task.node.key)
+                if channel not in sizes:
+                    sizes[channel] = len(arrived.setdefault(channel, set()))
+                arrived[channel].add(task.node.key)
+        for channel in sizes:
+            if len(arrived[channel]) > sizes[channel]:
                 self.changed.add(channel)
-                if len(arrived) == self.program.join_sizes[channel]:
+                if len(arrived[channel]) == self.program.join_sizes[channel]:
                     self.fill(channel, released=False)
         self.was_idle = not self.opened and run.nodes.keys().isdisjoint(run.ready)
         if self.held and ends_step and self.was_idle:

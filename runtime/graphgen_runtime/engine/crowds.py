@@ -5,35 +5,39 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.constants import MISSING, ROOT
+from graphgen_runtime.constants import MISSING, ROOT, START
 from graphgen_runtime.engine.task import Task
 from graphgen_runtime.engine.updates import Update, reconcile
-from graphgen_runtime.values.send import Send
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.run import Run
 
 
 def waiting(run: Run) -> list[Task]:
-    """A task for each triggered node, by name, and then for each Send. Nodes' inputs are not read yet."""
-    tasks, step, by_label, by_name = [], run.step, run.nodes, run.program.nodes
+    """A task for each triggered node, by name, and then for each Send. Only a whole state is read yet."""
+    tasks, step, state, by_label, by_name = [], run.step, run.state, run.nodes, run.program.nodes
     for label in sorted({*run.ready, *run.due}):
-        if label not in by_label:
+        try:
+            node = by_label[label]
+        except KeyError:
             _warn("Ignoring a route to %r, which is not a node", label)
             continue
         task = Task()
         task.run = run
-        task.node = by_label[label]
+        task.node = node
         task.step = step
-        task.next = task.sends = task.earlier = ()
+        task.next = task.sends = task.earlier = task.arrivals = ()
+        task.input = state.copy() if node.reads_whole_state else MISSING
         tasks.append(task)
     for index, send in enumerate(run.sends):
-        if not isinstance(send, Send) or send.node not in by_name:
+        try:
+            node = by_name[send.node]
+        except (KeyError, AttributeError):
             _warn("Ignoring a Send to %r, which is not a node", getattr(send, "node", send))
             continue
         task = Task()
         task.run = run
-        task.node = by_name[send.node] if send.timeout is None else by_name[send.node].with_timeout(send.timeout)
+        task.node = node if send.timeout is None else node.with_timeout(send.timeout)
         task.step = step
         task.next = task.sends = task.earlier = ()
         task.input = send.arg
@@ -43,22 +47,21 @@ def waiting(run: Run) -> list[Task]:
 
 
 def plan(run: Run) -> list[Task]:
-    tasks, state = waiting(run), run.state
+    tasks = waiting(run)
+    if run.program.all_read_whole_state and START not in run.ready:
+        return tasks
     models: dict[type, Any] = {}
     for task in tasks:
         if task.index is not None:
             break
-        node = task.node
-        if node.reads_whole_state:
-            task.input = state.copy()
-        elif node.model in models:
+        if task.node.model in models:
             import copy
 
-            task.input = copy.copy(models[node.model])  # as in LangGraph, a step validates each model once
-        else:
+            task.input = copy.copy(models[task.node.model])  # as in LangGraph, a step validates each model once
+        elif task.input is MISSING:
             task.input = run.read(task)
-            if node.model:
-                models[node.model] = task.input
+            if task.node.model:
+                models[task.node.model] = task.input
     return [task for task in tasks if task.input is not MISSING] if ROOT in run.program.key_set else tasks
 
 

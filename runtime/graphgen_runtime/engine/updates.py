@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -56,13 +57,11 @@ def conflict(key: str) -> InvalidUpdateError:
 
 
 def writes_by_key(updates: Iterable[Update]) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = {}
+    found: defaultdict[str, list[Any]] = defaultdict(list)
     for update in updates:
         for key in update:
-            if key in found:
-                found[key].append(update[key])
-            else:
-                found[key] = [update[key]]
+            found[key].append(update[key])
+    found.default_factory = None
     return found
 
 
