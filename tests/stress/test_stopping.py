@@ -106,6 +106,34 @@ def test_an_async_stream_can_be_dropped_at_any_chunk(make_saver, is_closed, no_t
     asyncio.run(main())
 
 
+def test_a_cancelled_run_waits_for_the_last_save_of_a_subgraph():
+    async def main():
+        has_run, is_saving, saved = asyncio.Event(), asyncio.Event(), []
+
+        class Saver(InMemorySaver):
+            async def aput(self, config, checkpoint, *rest):
+                if config["configurable"]["checkpoint_ns"] and checkpoint["channel_values"].get("log") == ["last"]:
+                    await has_run.wait()
+                    is_saving.set()
+                    await asyncio.sleep(0.05)
+                    saved.append(checkpoint)
+                return super().put(config, checkpoint, *rest)
+
+        async def last(state):
+            asyncio.get_running_loop().call_later(0.01, has_run.set)
+            return {"log": ["last"]}
+
+        graph = chain(inner=chain(last=last).compile()).compile(checkpointer=Saver())
+        running = asyncio.create_task(graph.ainvoke({"log": []}, thread()))
+        await is_saving.wait()
+        running.cancel()
+        await asyncio.wait([running])
+        assert running.cancelled()
+        assert len(saved) == 1
+
+    asyncio.run(main())
+
+
 async def all_others_end():
     await asyncio.sleep(0)  # the loop closes a dropped generator in a task of its own
     async with asyncio.timeout(20):

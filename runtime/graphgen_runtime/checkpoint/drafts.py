@@ -89,8 +89,7 @@ class Drafter:
         self.fixed_metadata: dict[str, Any] | None = None
 
     def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
-        namespaces: Any = self.namespaces
-        if namespaces is not None and len(metadata) == 3:  # source, step and parents
+        if self.namespaces is not None and len(metadata) == 3:  # source, step and parents
             draft, dumps, values = Draft(), self.dumps, checkpoint["channel_values"]
             draft.metadata = metadata | (self.fixed_metadata or self._fix_metadata(metadata))
             draft.parent_id = self.id
@@ -99,10 +98,10 @@ class Drafter:
             for channel in new_versions:
                 encoded[channel] = dumps(values[channel]) if channel in values else EMPTY
             with lock:
-                if namespaces is self.threads.get(self.thread_id):
+                if self.threads.get(self.thread_id) is self.namespaces:
                     del checkpoint["channel_values"]
                     draft.outline, self.current, self.id = checkpoint, draft, checkpoint["id"]
-                    return insert(namespaces, self.namespace, self.id, draft)
+                    return insert(self.namespaces, self.namespace, self.id, draft)
         self.namespaces = self.current = None
         self.saver.put(self._place(), checkpoint, metadata, new_versions)
         self.id = checkpoint["id"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
@@ -211,7 +212,13 @@ class Session:
                     self._store(self.unstored)
                 for held in self.held_writes:
                     self.writer.put_writes(*held)
-        await self.writer.wait()
+        try:
+            await self.writer.wait()
+        except BaseException as stopped:
+            # The root waits for its own saves when it is cancelled, and no subgraph's may outlast them.
+            if self.run.parent and self.run.loop and isinstance(stopped, sys.modules["asyncio"].CancelledError):
+                await self.writer.wait()
+            raise
 
 
 def _unfinished_writes(task: Task) -> list[Write]:
