@@ -60,7 +60,7 @@ def add_writes(saved: StoredWrites, task_id: str, task_path: str, writes: list[t
             saved.setdefault((task_id, index), (task_id, channel, value, task_path))
 
 
-def insert(namespaces: dict[str, dict[str, Any]], namespace: str, checkpoint_id: str, entry: Any) -> None:
+def insert(namespaces: Any, namespace: str, checkpoint_id: str, entry: Any) -> None:
     entries = namespaces[namespace]
     latest = next(reversed(entries), checkpoint_id)
     entries[checkpoint_id] = entry

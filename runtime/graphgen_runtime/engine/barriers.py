@@ -37,19 +37,17 @@ class Barriers:
                 self.held[BRANCH + label] = label
                 self.changed.add(BRANCH + label)
             run.ready = tuple(label for label in run.ready if label not in deferred)
-        sizes: dict[str, int] = {}  # of each join that is arrived at, before this step
-        arrived = self.arrived
+        last_join = None
         for task in tasks:
             for join in task.arrivals:
-                channel = join.channel
-                if channel not in sizes:
-                    sizes[channel] = len(arrived.setdefault(channel, set()))
-                arrived[channel].add(task.node.key)
-        for channel in sizes:
-            if len(arrived[channel]) > sizes[channel]:
-                self.changed.add(channel)
-                if len(arrived[channel]) == self.program.join_sizes[channel]:
-                    self.fill(channel, released=False)
+                if join is not last_join:
+                    last_join, channel = join, join.channel
+                    arrived, size = self.arrived.setdefault(channel, set()), self.program.join_sizes[channel]
+                if task.node.key not in arrived:
+                    arrived.add(task.node.key)
+                    self.changed.add(channel)
+                    if len(arrived) == size:
+                        self.fill(channel, released=False)
         self.was_idle = not self.opened and run.nodes.keys().isdisjoint(run.ready)
         if self.held and ends_step and self.was_idle:
             self.open |= self.held

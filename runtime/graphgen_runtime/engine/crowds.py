@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.constants import MISSING, ROOT, START
@@ -13,10 +14,15 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.run import Run
 
 
+@lru_cache(maxsize=256)
+def _in_order(labels: tuple[str, ...]) -> list[str]:
+    return sorted(set(labels))
+
+
 def waiting(run: Run) -> list[Task]:
     """A task for each triggered node, by name, and then for each Send. Only a whole state is read yet."""
     tasks, step, state, by_label, by_name = [], run.step, run.state, run.nodes, run.program.nodes
-    for label in sorted({*run.ready, *run.due}):
+    for label in _in_order((*run.ready, *run.due)):
         try:
             node = by_label[label]
         except KeyError:

@@ -107,9 +107,10 @@ class Run:
             )
         if len(state) != self.size:
             self.restore_order()
-        node = self.lone_nodes.get(self.ready)
-        if node is None or self.sends or self.due:
-            return layer("engine.crowds").plan(self) if self.ready or self.sends or self.due else []
+        labels = (*self.ready, *self.due) if self.due else self.ready
+        node = self.lone_nodes.get(labels)
+        if node is None or self.sends:
+            return layer("engine.crowds").plan(self) if labels or self.sends else []
         task = Task()
         task.run = self
         task.node = node

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dis
-import inspect
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
@@ -18,6 +16,8 @@ if TYPE_CHECKING:
 
 def children_of(program: Program) -> dict[str, Any]:
     """By node name: the graph that is the node, or that the node's function names as a global or closure variable."""
+    if program.serial == 0:  # only a graph that was compiled earlier can be a child
+        return {}
     if program.children is None:
         found = ((name, _find(node.action, program.serial)) for name, node in program.nodes.items())
         program.children = {name: child for name, child in found if child is not None}
@@ -44,6 +44,8 @@ def _find(action: Any, compiled_at: int) -> Any:
 
 def named_values(function: Any) -> Iterator[Any]:
     """What each `name` and `name.attribute` in a function's body refers to. A bound method counts as its object."""
+    import inspect
+
     function = inspect.unwrap(function) if callable(function) else function
     code = getattr(function, "__code__", None)
     if not isinstance(code, CodeType):
@@ -63,6 +65,8 @@ def named_values(function: Any) -> Iterator[Any]:
 
 @lru_cache(maxsize=1024)
 def _dotted_names(code: CodeType) -> tuple[list[str], ...]:
+    import dis
+
     found: list[list[str]] = []
     extending = False
     for instruction in dis.get_instructions(code):
