@@ -20,7 +20,7 @@ from graphgen.emit.sources import gather, gather_one
 from graphgen.emit.wiring import Setup
 from graphgen.link.builders import Builders, Stayed, sort_builders
 from graphgen.link.deep import with_deep_stack
-from graphgen.link.imports import Import, runtime_module
+from graphgen.link.imports import Import
 from graphgen.link.module import Module
 from graphgen.link.support import support_warnings
 from graphgen.plan import Plan
@@ -42,7 +42,6 @@ class Build:
     stayed: tuple[Stayed, ...]  # the builders that run on the stand-in
     warnings: tuple[Diagnostic, ...]
     requirements: Requirements
-    runtime_imports: frozenset[str]  # dotted names, such as "graphgen_runtime.types.Command"
     setup: Setup
     project: Project
     trace: Trace
@@ -139,7 +138,6 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
         stayed=builders.stayed,
         warnings=(*warnings, *checks.findings(traced)),
         requirements=requirements,
-        runtime_imports=frozenset(filter(None, (runtime_module(each.dotted) for each in imports))),
         setup=setup,
         project=project,
         trace=traced,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from graphgen.diagnostics import Diagnostic, Site, shown
+from graphgen.link.factories import shaped_by_arguments
 from graphgen.link.module import Module
 from graphgen.link.plain import BUILDER_METHODS, WrittenBuilder, assigned_by, method_of, written_builders
 from graphgen.link.scopes import ModuleIndex, call_lines
@@ -54,6 +55,7 @@ def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
 
     written: defaultdict[Site, list[tuple[Module, WrittenBuilder]]] = defaultdict(list)
     unreached = []
+    factories: set[str] = set()
     for module in modules:
         made = []
         for found in written_builders(module.index):
@@ -65,6 +67,8 @@ def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
             else:
                 unreached.append(_unreached_builder(module, found.constructor))
         unreached += [*_unreached_makers(module, trace), *_unreached_calls(module, trace, made)]
+        factories.update(shaped_by_arguments(module.index, made))
+    unreached += _unreached_variants(modules, trace, factories)
 
     plain, stayed = {}, []
     for site, builders in traced.items():
@@ -121,6 +125,38 @@ def _unreached_makers(module: Module, trace: Trace) -> Iterator[Diagnostic]:
         if names and names[0] != "StateGraph" and not _ran(module, call, trace):
             message = f"this {names[0]}(...) built no graph in the trace, so one that it builds later raises ShapeError"
             yield Diagnostic(message, module.site(call.lineno), _how_to_reach(module, call), "warning")
+
+
+def _unreached_variants(modules: Sequence[Module], trace: Trace, factories: set[str]) -> Iterator[Diagnostic]:
+    """Calls of the program's own functions with arguments that the trace did not see them build from."""
+    calls = [
+        (module, call, name)
+        for module in modules
+        for call in module.index.nodes(ast.Call)
+        if (name := _own_name(module, call, trace)) in factories
+    ]
+    seen = {_literal_call(call, name) for module, call, name in calls if _ran(module, call, trace)} - {None}
+    for module, call, name in calls:
+        if not _ran(module, call, trace) and _literal_call(call, name) not in seen:
+            message = (
+                f"this {name}(...) did not run in the trace; if its arguments give a new shape, that is a ShapeError"
+            )
+            remedy = f"Build each variant in a module that you give as a target, {_REACH_IT}"
+            yield Diagnostic(message, module.site(call.lineno), remedy, "warning")
+
+
+def _own_name(module: Module, call: ast.Call, trace: Trace) -> str:
+    """The name under which the program defines what is called. Empty for a library's callable or a method."""
+    for origin in sorted(filter(None, module.index.origins(call.func))):
+        home, _, name = origin.rpartition(".")
+        return name if origin.startswith(".") or home in trace.modules else ""
+    return call.func.id if isinstance(call.func, ast.Name) else ""
+
+
+def _literal_call(call: ast.Call, name: str) -> tuple[str, ...] | None:
+    arguments = [*call.args, *call.keywords]
+    is_literal = not any(isinstance(node, ast.Name) for argument in arguments for node in ast.walk(argument))
+    return (name, *map(ast.dump, arguments)) if is_literal else None
 
 
 def _unreached_calls(module: Module, trace: Trace, made: list[ast.Call]) -> Iterator[Diagnostic]:

@@ -12,7 +12,6 @@ from graphgen.diagnostics import Site
 from graphgen.project import Project, Target
 from graphgen.trace.results import TracedGraph
 from graphgen_runtime.binding.shape import Shape
-from graphgen_runtime.binding.specs import text
 from graphgen_runtime.graph.state import StateGraph
 from graphgen_runtime.pregel import CompiledStateGraph
 
@@ -35,26 +34,10 @@ class LiveGraph:
     targets: list[str] = field(default_factory=list)
 
     def frozen(self, package: str) -> TracedGraph:
-        builder = self.builder
-
-        def site(found: tuple[str, int] | None) -> Site:
-            return Site(*found) if found else self.site
-
         return TracedGraph(
             name=self.name,
             shape=self.shape,
             site=self.site,
-            compile_site=min((call.site for call in self.compiles), default=None),
-            node_sites={text(name): site(node.site) for name, node in builder.nodes.items()},
-            edge_sites={
-                (text(start) if isinstance(start, str) else tuple(map(text, start)), text(end)): site(found)
-                for (start, end), found in builder.edge_sites.items()
-            },
-            router_sites={
-                (text(source), position): site(router.site)
-                for source, routers in builder.routers.items()
-                for position, router in enumerate(routers)
-            },
             targets=tuple(self.targets),
             package=package,
         )

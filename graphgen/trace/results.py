@@ -31,10 +31,6 @@ class TracedGraph:
     name: str  # the global that holds it, or else the function that builds it; not unique
     shape: Shape
     site: Site  # `StateGraph(...)`, or the first-party call that led to it
-    compile_site: Site | None  # None if the builder was left uncompiled
-    node_sites: Mapping[str, Site]
-    edge_sites: Mapping[tuple[str | tuple[str, ...], str], Site]  # a join starts from a tuple
-    router_sites: Mapping[tuple[str, int], Site]  # by source, and position among its routers
     targets: tuple[str, ...] = ()  # the langgraph.json ids, or else the targets, that name it
     package: str = ""  # the last name of the package that builds it
 

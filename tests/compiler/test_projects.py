@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from graphgen import limits
 from graphgen.project import discover
 from tests.support.workspace import PRELUDE, SMALL, Workspace, contents, line_of, program
 
@@ -242,6 +243,56 @@ def test_branches_subclasses_and_unsupported_names_that_could_fail_later_are_war
     marks = ("langgraph.func", '"review"', "_algo", "return Pipeline", "return version")
     assert lines == [line_of(source, text) for text in marks]
     assert "does not support langgraph.func.entrypoint" in space.attempt("import app; app.flow.invoke(1)").stderr
+
+
+SHAPED_BY_ARGUMENTS = program("""
+    def team(names, word="hello"):
+        builder, members = StateGraph(State), sorted(names)
+        for name in members:
+            builder.add_node(name, say(word)).add_edge(START, name)
+        return builder.compile()
+
+    def fixed(word):
+        builder = StateGraph(State)
+        for name in ("a", "b"):
+            builder.add_node(name, say(word)).add_edge(START, name)
+        return builder.compile()
+
+    class Desk:
+        def __init__(self, checks):
+            self.checks = checks
+            builder = StateGraph(State).add_node("a", say("a")).add_edge(START, "a")
+            if self.checks:
+                builder.add_node("check", say("check")).add_edge("a", "check")
+            self.graph = builder.compile()
+
+    graphs = team(["news"]), fixed("hi"), Desk(True)
+""")
+SERVER = """\
+import app
+from app import Desk, fixed
+from json import loads as team
+
+def chosen(request): return app.team(request)
+def unchecked(request): return Desk(False)
+def same_shapes(request): return app.team(["news"]), fixed(request), Desk(True), team("1")
+"""
+
+
+def test_a_call_whose_arguments_may_give_a_new_shape_is_warned_of(tmp_path):
+    space = Workspace(tmp_path, {"app.py": SHAPED_BY_ARGUMENTS, "server.py": SERVER})
+    warnings = space.compile(["app.py", "server.py"]).warnings
+    assert [each.site.line for each in warnings] == [line_of(SERVER, "chosen"), line_of(SERVER, "unchecked")]
+    for handler, fails in (("chosen", True), ("unchecked", True), ("same_shapes", False)):
+        assert ("ShapeError" in space.attempt(f"import server; server.{handler}(['market'])").stderr) == fails
+
+
+@pytest.mark.parametrize("limit, value", [("FILES", 3), ("COPIED_BYTES", 2000)])
+def test_a_program_with_too_much_to_copy_is_refused(tmp_path, monkeypatch, limit, value):
+    data = {f"shop/data/{number}.txt": "x" * 1000 for number in range(3)}
+    space = Workspace(tmp_path, {"shop/__init__.py": "", "shop/app.py": SMALL, **data})
+    monkeypatch.setattr(limits, limit, value)
+    assert "over the limit" in space.refusal("shop/app.py")
 
 
 def test_a_graph_built_under_main_is_refused_until_the_script_is_exercised(tmp_path):

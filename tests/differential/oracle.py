@@ -35,9 +35,12 @@ def watch(notes):
             notes.add("handled")
         return commit(runner, task, error)
 
-    def tick(loop, tick=PregelLoop.tick):
-        if isinstance(loop.input, Command) and loop.step == 0 and not loop._has_persisted_parent:
+    def first(loop, first=PregelLoop._first, **arguments):
+        if isinstance(loop.input, Command) and not loop.checkpoint["channel_versions"]:
             notes.add("known fault")  # a Command that starts a thread is applied twice
+        return first(loop, **arguments)
+
+    def tick(loop, tick=PregelLoop.tick):
         goes_on = tick(loop)
         if loop.is_nested and loop.control and loop.control.drain_requested:
             notes.add("drained below")
@@ -54,6 +57,7 @@ def watch(notes):
 
     PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
     PregelRunner.commit, PregelLoop.tick, PregelLoop.after_tick = commit, tick, after_tick
+    PregelLoop._first = first
 
 
 def record_deltas(values):

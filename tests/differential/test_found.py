@@ -11,7 +11,7 @@ from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.checkpoint.sqlite import SqliteSaver
 from graphgen.errors import GraphRecursionError, InvalidUpdateError
 from graphgen.managed import RemainingSteps
-from graphgen.types import Command, RetryPolicy, StateUpdate, interrupt
+from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
 
 from graphgen import END, START
 from tests.support.graphs import chain, fan, say, thread
@@ -184,3 +184,21 @@ def test_in_sqlite_a_second_answer_does_not_reach_a_sibling_that_asks_later():
                 graph.invoke(given, thread())
         assert graph.invoke(None, thread())["log"] == ["first", "second"]
         assert graph.get_state(thread()).next == ("b",)
+
+
+def test_sends_start_before_the_nodes_of_their_step():
+    started = []
+    builder = fan(a=lambda state: started.append("a")).add_node("sent", lambda state: started.append("sent"))
+    builder.add_conditional_edges(START, lambda state: Send("sent", {}))
+    builder.compile().invoke({}, {"max_concurrency": 1})
+    assert started == ["sent", "a"]
+    graph = saved(chain(a=ask).add_node("sent", ask))
+    graph.invoke({}, thread())
+    result = graph.invoke(Command(goto=Send("sent", {}), resume="yes"), thread())
+    assert result["log"] == ["yes"]
+
+
+def test_a_command_after_an_empty_checkpoint_is_applied_once():
+    graph = saved(chain(a=say("a")))
+    graph.update_state(thread(), None, END)
+    assert graph.invoke(Command(update={"log": ["once"]}), thread()) == {"log": ["once", "a"]}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.drivers.sync import conclude, run_task
 from graphgen_runtime.drivers.threads import Batch
+from graphgen_runtime.lazy import layer
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.run import Run
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 
 def _batch(run: Run, tasks: list[Task]) -> Batch[Task]:
-    if run.max_concurrency:
-        tasks = sorted(tasks, key=lambda task: task.index is None)  # Sends start first, as in LangGraph
+    if tasks[0].index is None and tasks[-1].index is not None:
+        tasks = layer("engine.monitor").sends_first(tasks)
     outer, enter, live = copy_context(), run.enter, run.live
 
     def run_unwatched(task: Task) -> bool:
