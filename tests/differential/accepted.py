@@ -117,8 +117,26 @@ def delta_layout(seen, call, notes):
     """When a delta channel takes a snapshot, and which tasks hold its writes. The value that they give is compared."""
     for record in seen["stored"].values():
         record.get("metadata", {}).pop("counters_since_delta_snapshot", None)
+        if "update_state" in call:  # a snapshot needs a version of its own, even where nothing was written
+            record.get("channel_versions", {}).pop("delta", None)
     for _, writes in saved_writes(seen):
         writes.pop("delta", None)
+    for part in dicts_in(seen["chunks"]):
+        part.pop("counters_since_delta_snapshot", None)
+
+
+def input_is_shown_as_it_is_read(seen, call, notes):
+    """A subgraph does not wait for its reader, so a `tasks` chunk may show an input that its node has since changed."""
+    for part in dicts_in(seen["chunks"]) if "subgraphs=True" in call else ():
+        if "triggers" in part and isinstance(part.get("input"), dict):
+            part["input"].pop("last", None)
+
+
+def dicts_in(value):
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else ():
+        yield from dicts_in(item)
 
 
 RULES = (
@@ -129,4 +147,5 @@ RULES = (
     conflict_applies_nothing,
     bookkeeping,
     delta_layout,
+    input_is_shown_as_it_is_read,
 )

@@ -3,12 +3,15 @@
 import asyncio
 import contextvars
 import operator
+import os
+import time
 from typing import Annotated, TypedDict
 
 import pytest
 from graphgen.channels import EphemeralValue, UntrackedValue
 from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.checkpoint.sqlite import SqliteSaver
+from graphgen.config import get_config
 from graphgen.errors import GraphRecursionError, InvalidUpdateError
 from graphgen.managed import RemainingSteps
 from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
@@ -202,3 +205,24 @@ def test_a_command_after_an_empty_checkpoint_is_applied_once():
     graph = saved(chain(a=say("a")))
     graph.update_state(thread(), None, END)
     assert graph.invoke(Command(update={"log": ["once"]}), thread()) == {"log": ["once", "a"]}
+
+
+def test_parallel_tasks_of_a_subgraph_agree_on_their_parent_s_id(monkeypatch):
+    # The id is made on first use, and a thread gives way while it reads random bytes.
+    monkeypatch.setattr(os, "urandom", lambda size, read=os.urandom: time.sleep(0.02) or read(size))
+
+    def place(state):
+        return {"log": [get_config()["configurable"]["checkpoint_ns"].partition("|")[0]]}
+
+    first, second = chain(inner=fan(a=place, b=place).compile()).compile().invoke({})["log"]
+    assert first == second
+
+
+def test_a_task_that_fails_after_taking_its_answer_streams_an_empty_update():
+    def ask_and_fail(state):
+        raise ValueError(interrupt("?"))
+
+    graph = saved(chain(a=(ask_and_fail, {"error_handler": say("handled")})))
+    graph.invoke({}, thread())
+    chunks = list(graph.stream(Command(resume="yes"), thread()))
+    assert chunks == [{"a": None}, {"__error_handler__a": {"log": ["handled"]}}]

@@ -12,6 +12,7 @@ import pickle
 import sys
 import types
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.differential import kit, observe
 from tests.differential.accepted import without_used_answers
@@ -24,6 +25,8 @@ LOOK = f"graph.get_state({THREAD}, subgraphs=True)"
 class Worker:
     def __init__(self, engine):
         self.loop = asyncio.new_event_loop()
+        self.threads = ThreadPoolExecutor()
+        self.loop.set_default_executor(self.threads)
         self.notes, self.deltas = set(), {}
         sys.modules["kit"] = kit
         self.is_oracle = engine == "langgraph"
@@ -89,6 +92,12 @@ class Worker:
             return observe.from_sqlite(saver.conn, self.names["InMemorySaver"]())
         return saver if self.is_oracle else copy.deepcopy(saver)
 
+    def wait_for_threads(self):
+        """Cancelling a plain node does not stop its thread, whose visits would count for the next call."""
+        self.threads.shutdown()
+        self.threads = ThreadPoolExecutor()
+        self.loop.set_default_executor(self.threads)
+
     def observe(self, number, call):
         before, saver = self.tables, self.names.get("saver")
         kit.begin(number)
@@ -106,6 +115,8 @@ class Worker:
         except Exception as raised:
             result, error = None, observe.describe(raised)
             self.notes.add("raised")
+        if error or len(chunks) == most:
+            self.wait_for_threads()
         if saver and "get_state" not in call:
             saver = self.readable(saver)
             self.tables = observe.export(saver)

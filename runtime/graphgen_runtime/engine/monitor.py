@@ -118,6 +118,8 @@ class Monitor:
             return
         elif task.update or task.earlier or task.next or task.sends or task.arrivals:
             self.show_update(task)  # a router failed, and the node's own writes stand
+        elif task.asked and task.answers:
+            self.show_update(task)  # LangGraph counts an answer that was taken as a write
         if self.shows_tasks:
             from graphgen_runtime.engine import events
 

@@ -134,8 +134,8 @@ class Task:
             return self.known_id
         if session := self.run.session:
             return session.ledger.name(self)
-        self.known_id = made = layer("engine.task_config").random_id()
-        return made
+        # The parallel tasks of a subgraph may all be asking for it.
+        return vars(self).setdefault("known_id", layer("engine.task_config").random_id())
 
     def scope(self) -> str:
         """Its namespace, without its own id."""
