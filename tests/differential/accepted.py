@@ -14,9 +14,11 @@ CONTROL = {"__error__", "__interrupt__", "__resume__"}
 def comparable(step, notes):
     """What is left to compare, given the notes that LangGraph's workers took during the call."""
     seen, call = copy.deepcopy(step["seen"]), step["call"]
-    is_cut_short = "drained below" in notes or LEAVE_AFTER in call
-    if "nested race" in notes or ("parallel" in notes and is_cut_short) or "known fault" in notes:
+    is_a_race_in_parallel = {"drained", "nested"} <= notes or "two ask" in notes or LEAVE_AFTER in call
+    if "nested race" in notes or ("parallel" in notes and is_a_race_in_parallel) or "known fault" in notes:
         return {}
+    if "conflict" in notes and "'exit'" in call and notes & {"handled", "race"}:
+        return {}  # LangGraph may go on from the step that it stored half applied
     if "race" in notes:
         return committed_steps(seen, call)
     for rule in RULES:

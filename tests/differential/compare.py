@@ -114,7 +114,7 @@ def mismatches(ours, first, second, path=""):
         return
     if all(isinstance(each, list) for each in (ours, first, second)):
         # One release's fix may add a chunk, and the other's behaviour leave one out.
-        if path == "/chunks" and len({len(ours), len(first), len(second)}) == 3:
+        if path == "/chunks" and len(ours) not in (len(first), len(second)):
             counts = ((ours.count(item), first.count(item), second.count(item)) for item in (*ours, *first, *second))
             if all(own in others for own, *others in counts):
                 return

@@ -1,11 +1,13 @@
 """What the LangGraph workers change in LangGraph: they note its races, and mend faults that would hide other ones."""
 
 import copy
+import dataclasses
+import sys
 
 from langgraph._internal._constants import CONFIG_KEY_REPLAY_STATE
 from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError, ParentCommand
-from langgraph.pregel import _loop, main
+from langgraph.pregel import _algo, _loop, main
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
 from langgraph.types import Command
@@ -13,6 +15,21 @@ from langgraph.types import Command
 
 def watch(notes):
     """Add to `notes` what happens during a call that leaves an order to chance."""
+
+    askers = set()  # the tasks that have looked for an answer without an id, in this step of the root
+
+    def scratchpad(parent, writes, task_id, *arguments, scratchpad=_algo._scratchpad):
+        made = scratchpad(parent, writes, task_id, *arguments)
+
+        def get_null_resume(consume=False):
+            answer = made.get_null_resume(consume)
+            if consume and sys._getframe(1).f_code.co_name == "interrupt":
+                askers.add((task_id, answer is not None))
+                if len({task for task, _ in askers}) > 1 and any(got for _, got in askers):
+                    notes.add("two ask")
+            return answer
+
+        return dataclasses.replace(made, get_null_resume=get_null_resume)
 
     def watching(tick):
         def watched(runner, tasks, **options):
@@ -42,8 +59,12 @@ def watch(notes):
 
     def tick(loop, tick=PregelLoop.tick):
         goes_on = tick(loop)
-        if loop.is_nested and loop.control and loop.control.drain_requested:
-            notes.add("drained below")
+        if loop.is_nested:
+            notes.add("nested")
+        else:
+            askers.clear()
+        if loop.control and loop.control.drain_requested:
+            notes.add("drained")
         if len(loop.tasks) > 1:
             notes.add("parallel")
         return goes_on
@@ -57,7 +78,7 @@ def watch(notes):
 
     PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
     PregelRunner.commit, PregelLoop.tick, PregelLoop.after_tick = commit, tick, after_tick
-    PregelLoop._first = first
+    PregelLoop._first, _algo._scratchpad = first, scratchpad
 
 
 def record_deltas(values):

@@ -17,7 +17,7 @@ from graphgen.managed import RemainingSteps
 from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
 
 from graphgen import END, START
-from tests.support.graphs import chain, fan, say, thread
+from tests.support.graphs import chain, fail, fan, say, thread
 
 
 class Mixed(TypedDict):
@@ -226,3 +226,35 @@ def test_a_task_that_fails_after_taking_its_answer_streams_an_empty_update():
     graph.invoke({}, thread())
     chunks = list(graph.stream(Command(resume="yes"), thread()))
     assert chunks == [{"a": None}, {"__error_handler__a": {"log": ["handled"]}}]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_stream_that_is_closed_at_a_handler_s_update_leaves_its_step_open(is_async):
+    graph = saved(chain(a=(fail, {"error_handler": say("handled")})))
+
+    async def take_one(chunks):
+        await anext(chunks)
+        await chunks.aclose()
+
+    if is_async:
+        asyncio.run(take_one(graph.astream({}, thread())))
+    else:
+        next(graph.stream({}, thread()))
+    assert graph.get_state(thread()).metadata["step"] == 0
+    assert graph.invoke(None, thread()) == {"log": ["handled"]}
+
+
+def test_a_command_that_writes_withdraws_an_answer_that_nothing_took():
+    is_down = False
+
+    def check_and_ask(state):
+        return fail(state) if is_down else ask(state)
+
+    graph = saved(chain(a=check_and_ask))
+    graph.invoke({}, thread())
+    is_down = True
+    with pytest.raises(ConnectionError):
+        graph.invoke(Command(resume="stale"), thread())
+    is_down = False
+    result = graph.invoke(Command(update={"log": ["edit"]}), thread())
+    assert result["log"] == ["edit"] and [pause.value for pause in result["__interrupt__"]] == ["?"]

@@ -116,6 +116,8 @@ async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
             if monitor.cache:
                 await monitor.cache.store()
             if run.troubled:
+                for chunk in drain() if tasks[0].handler else ():
+                    yield chunk
                 run.resolve(tasks)
     except BaseException as raised:
         error = raised

@@ -98,6 +98,8 @@ def stream(start: Callable[[], Run]) -> Iterator[Any]:
             if cache:
                 finish_inline(cache.store())
             if run.troubled:
+                if items and tasks[0].handler:  # as in LangGraph, a handler's chunks do not wait for the step's end
+                    yield from chunks.drain()  # type: ignore[union-attr]
                 run.resolve(tasks)
     except BaseException as raised:
         error = raised

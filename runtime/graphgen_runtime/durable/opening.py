@@ -118,6 +118,8 @@ def _take_command(session: Session, command: Any, resumes: bool, is_stored: bool
         _check_one_question(pending)
         session.offer_answer(command.resume)
         answers.append((RESUME, command.resume))
+    if writes and not answers:
+        session.offer_answer(None)  # as in LangGraph, an answer that is left over does not outlast a new Command
     if is_stored and (writes or answers):
         # A saver keeps a write by its position, so those of earlier Commands keep their places.
         session.save_writes(NULL_TASK_ID, [*pending.callers_writes, *writes, *answers], "")
