@@ -19,6 +19,8 @@ def comparable(step, notes):
         return {}
     if "conflict" in notes and "'exit'" in call and notes & {"handled", "race"}:
         return {}  # LangGraph may go on from the step that it stored half applied
+    if {"drained", "nested"} <= notes and "'exit'" in call:
+        seen["stored"] = {name: record for name, record in seen["stored"].items() if name.startswith("@")}
     if "race" in notes:
         return committed_steps(seen, call)
     for rule in RULES:

@@ -1,4 +1,4 @@
-"""What the differential tester found, each with its right value."""
+"""What the differential tester found, and a planted fault that it missed, each with its right value."""
 
 import asyncio
 import contextvars
@@ -12,8 +12,9 @@ from graphgen.channels import EphemeralValue, UntrackedValue
 from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.checkpoint.sqlite import SqliteSaver
 from graphgen.config import get_config
-from graphgen.errors import GraphRecursionError, InvalidUpdateError
+from graphgen.errors import GraphDrained, GraphRecursionError, InvalidUpdateError
 from graphgen.managed import RemainingSteps
+from graphgen.runtime import RunControl
 from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
 
 from graphgen import END, START
@@ -258,3 +259,30 @@ def test_a_command_that_writes_withdraws_an_answer_that_nothing_took():
     is_down = False
     result = graph.invoke(Command(update={"log": ["edit"]}), thread())
     assert result["log"] == ["edit"] and [pause.value for pause in result["__interrupt__"]] == ["?"]
+
+
+def test_a_retry_drops_the_routes_of_the_failed_attempt():
+    choices, has_failed = iter("bc"), []
+
+    def fail_once(state):
+        has_failed.append(True)
+        return END if len(has_failed) > 1 else fail(state)
+
+    builder = chain(a=(say("a"), {"retry_policy": RetryPolicy(0, jitter=False)}))
+    builder.add_node("b", say("b")).add_node("c", say("c"))
+    builder.add_conditional_edges("a", lambda state: next(choices)).add_conditional_edges("a", fail_once)
+    assert builder.compile().invoke({}) == {"log": ["a", "c"]}
+
+
+def test_under_exit_a_drained_subgraph_keeps_its_progress():
+    control, ran = RunControl(), []
+
+    def drain(state):
+        ran.append("drain")
+        control.request_drain("enough")
+
+    graph = saved(chain(inner=chain(drain=drain, last=say("last")).compile()))
+    with pytest.raises(GraphDrained):
+        graph.invoke({}, thread(), durability="exit", control=control)
+    assert graph.invoke(None, thread()) == {"log": ["last"]}
+    assert ran == ["drain"]
