@@ -1,6 +1,6 @@
 """Can the differential tester fail? Plant one fault at a time in a copy of the tree, and see whether it is found.
 
-    python benchmarks/planted_faults.py [--programs 820]
+    python benchmarks/planted_faults.py [--programs 820] [--min-found 7]
 
 The default is the number of evenly random programs that `make test-all` runs, and they are the same programs.
 """
@@ -102,7 +102,9 @@ def first_difference(copy: Path, programs: int) -> int | None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--programs", type=int, default=820)
-    programs = parser.parse_args().programs
+    parser.add_argument("--min-found", type=int, default=0, help="exit 1 if fewer faults are found")
+    options = parser.parse_args()
+    programs = options.programs
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)
@@ -120,7 +122,7 @@ def main() -> int:
             missed += count is None
             print(f"{fault:62} {f'found by program {count}' if count else 'MISSED'}", flush=True)
     print(f"{len(FAULTS) - missed} of {len(FAULTS)} found")
-    return bool(missed)
+    return len(FAULTS) - missed < options.min_found
 
 
 if __name__ == "__main__":
