@@ -133,7 +133,8 @@ def _loaded(file):
     sys.modules[file.stem] = module = importlib.util.module_from_spec(spec)
     try:
         with warnings.catch_warnings(action="ignore"):
-            spec.loader.exec_module(module)
+            # Not imported: cached bytecode passes for a file of the same size that was written in the same second.
+            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
             yield module
     finally:
         del sys.modules[file.stem]
