@@ -14,9 +14,9 @@ from typing import Any
 import graphgen_runtime
 from graphgen.lines import line_of
 from graphgen.validate import graph_problems, raise_problems, schema_problems
-from graphgen_runtime.binding.shape import Shape
-from graphgen_runtime.binding.specs import Site
-from graphgen_runtime.binding.wiring import REGISTERED, Wiring
+from graphgen_runtime.engine.core.shape import Shape
+from graphgen_runtime.engine.core.specs import Site
+from graphgen_runtime.engine.core.wiring import REGISTERED, Wiring
 from graphgen_runtime.graph import state as stand_in
 
 _OWN_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (__file__, graphgen_runtime.__file__))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphgen_runtime.binding.lookup import fits
-from graphgen_runtime.binding.wiring import REGISTERED, Wiring
+from graphgen_runtime.engine.core.lookup import fits
+from graphgen_runtime.engine.core.wiring import REGISTERED, Wiring
 from graphgen_runtime.graph.state import StateGraph, Toolchain
 
 

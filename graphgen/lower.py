@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from graphgen import plan
-from graphgen_runtime.binding.shape import MANAGED, JoinShape, NodeShape, Reads, RouterShape, Shape, router_key
 from graphgen_runtime.constants import BRANCH, DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, ROOT, START
+from graphgen_runtime.engine.core.shape import MANAGED, JoinShape, NodeShape, Reads, RouterShape, Shape, router_key
 
 
 @dataclass

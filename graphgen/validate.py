@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from graphgen_runtime import constants
-from graphgen_runtime.binding.shape import REDUCER
-from graphgen_runtime.binding.specs import Site
 from graphgen_runtime.constants import BRANCH, DEFAULT_ERROR_HANDLER, END, START
+from graphgen_runtime.engine.core.shape import REDUCER
+from graphgen_runtime.engine.core.specs import Site
 from graphgen_runtime.graph.state import StateGraph
 
 # Checkpoints and configs use these names for themselves.

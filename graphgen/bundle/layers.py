@@ -22,38 +22,40 @@ class Layer:
 # A module belongs to the first layer that claims it.
 LAYERS = {
     "sqlite": Layer("The SQLite saver or cache", "*.sqlite", needs="durable"),
-    "cache": Layer("The node cache", "cache durable.caching", "cache_policy clear_cache aclear_cache", "policies"),
+    "cache": Layer(
+        "The node cache", "cache engine.durable.caching", "cache_policy clear_cache aclear_cache", "policies"
+    ),
     "durable": Layer(
         "Saving, pausing or reading a thread's state",
-        "durable checkpoint values.snapshots",
+        "engine.durable engine.storage checkpoint values.snapshots",
         "checkpointer interrupt Interrupt NodeInterrupt __pregel_checkpointer",
         "subgraphs channels",
     ),
     "store": Layer("The store", "store"),
-    "channels": Layer("A channel class or a managed value", "channels managed engine.channel_set"),
+    "channels": Layer("A channel class or a managed value", "channels managed engine.core.channel_set"),
     "policies": Layer(
-        "A retry, timeout or cache policy", "values.retry values.policies engine.timeouts", "timeout step_timeout"
+        "A retry, timeout or cache policy", "values.retry values.policies engine.core.timeouts", "timeout step_timeout"
     ),
     "builder": Layer("StateGraph", "graph.state"),
-    "subgraphs": Layer("Looking for subgraphs", "engine.subgraphs", "get_subgraphs aget_subgraphs"),
-    "drawing": Layer("get_graph()", "drawing", "get_graph aget_graph", "subgraphs"),
-    "executors": Layer("Running nodes on an Executor", "executors", "graphgen_executors"),
+    "subgraphs": Layer("Looking for subgraphs", "engine.bridge.subgraphs", "get_subgraphs aget_subgraphs"),
+    "drawing": Layer("get_graph()", "engine.drawing", "get_graph aget_graph", "subgraphs"),
+    "executors": Layer("Running nodes on an Executor", "executors engine.executors", "graphgen_executors"),
     "langchain": Layer(
         "Working with LangChain",
-        "bridge graph.message graph.ui stream callbacks _internal utils pregel._tools",
+        "engine.bridge graph.message graph.ui stream callbacks _internal utils pregel._tools",
         "langchain_core stream_events astream_events astream_log as_tool with_retry with_fallbacks with_listeners "
         "get_input_jsonschema get_output_jsonschema get_context_jsonschema",
         "subgraphs",
     ),
     "compat": Layer(
         "This rarely used part of LangGraph's API",
-        "aliases compat func unsupported version pregel.* values.annotations",
+        "aliases compat func engine.unsupported version pregel.* values.annotations",
     ),
 }
 
 
 # Any graph may load these, though they sit in a layer's package.
-_CORE = frozenset(("checkpoint", "checkpoint.ids", "bridge", "bridge.runnable", "bridge.tracing"))
+_CORE = frozenset(("checkpoint", "checkpoint.ids", "engine.bridge", "engine.bridge.runnable", "engine.bridge.tracing"))
 
 
 def layer_of(module: str) -> str | None:

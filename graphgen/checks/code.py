@@ -14,9 +14,9 @@ from graphgen.checks.reading.values import Pause, Reading, Record
 from graphgen.checks.sources import Sources
 from graphgen.checks.survey import Survey
 from graphgen.diagnostics import Site
-from graphgen_runtime.binding.actions import Action
-from graphgen_runtime.binding.shape import RUNNABLE
 from graphgen_runtime.constants import END
+from graphgen_runtime.engine.core.shape import RUNNABLE
+from graphgen_runtime.engine.core.signatures import Action
 
 # A step is one expression or statement. The pool keeps the whole job linear in the number of callables.
 MOST_STEPS = 20_000

@@ -13,8 +13,8 @@ from graphgen.checks.schedule import Schedule
 from graphgen.checks.writes import Writes
 from graphgen.diagnostics import Site
 from graphgen.trace.live import LiveGraph
-from graphgen_runtime.binding.specs import NodeSpec, RouterSpec, text
 from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, ROOT, START
+from graphgen_runtime.engine.core.specs import NodeSpec, RouterSpec, text
 
 if TYPE_CHECKING:
     from graphgen.checks.program import Program

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from graphgen.checks.code import Code
 from graphgen.checks.reading.outcomes import Outcome
 from graphgen.diagnostics import Site
-from graphgen_runtime.binding.specs import NodeSpec, RouterSpec
+from graphgen_runtime.engine.core.specs import NodeSpec, RouterSpec
 
 if TYPE_CHECKING:
     from graphgen.checks.graph import Graph

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from graphgen.checks import paths
 from graphgen.checks.parts import Node
 from graphgen.checks.reading.outcomes import Keys
-from graphgen_runtime.binding.shape import VALUE
 from graphgen_runtime.constants import ROOT, START
+from graphgen_runtime.engine.core.shape import VALUE
 from graphgen_runtime.values.fields import is_model_class, is_pydantic_class
 
 if TYPE_CHECKING:

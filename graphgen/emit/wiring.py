@@ -19,7 +19,7 @@ from graphgen.render import render_wiring
 from graphgen.render.text import Names, comment
 from graphgen.trace import TracedGraph
 from graphgen_runtime import __version__
-from graphgen_runtime.binding.shape import Shape
+from graphgen_runtime.engine.core.shape import Shape
 
 # Fixed, so that neither a config file nor the Python that runs the compiler changes the output.
 _MODE = black.Mode(target_versions={black.TargetVersion.PY311})

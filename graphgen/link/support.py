@@ -11,7 +11,7 @@ from graphgen.link.imports import UNSERVED_REMEDY, Import
 from graphgen.link.module import Module
 from graphgen.link.scopes import API_PACKAGES
 from graphgen_runtime import aliases
-from graphgen_runtime.unsupported import UNSUPPORTED
+from graphgen_runtime.engine.unsupported import UNSUPPORTED
 
 
 def support_warnings(module: Module, *, real_storage: bool) -> Iterator[Diagnostic]:

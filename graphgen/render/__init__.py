@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from graphgen.plan import Plan, Schema
 from graphgen.render.text import Names, comment, literal, node_label
-from graphgen_runtime.binding.shape import join_channel
 from graphgen_runtime.constants import END, ERROR_HANDLER_PREFIX, START
+from graphgen_runtime.engine.core.shape import join_channel
 
 # Generated functions use these as locals, so no generated global may have one of the names.
 _LOCALS = ("task", "live", "run", "state", "update", "reduce", "tasks", "choice")

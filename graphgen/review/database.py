@@ -16,7 +16,7 @@ import msgpack
 from graphgen.diagnostics import refusal
 from graphgen.review.kinds import ClassName, StoredObject
 from graphgen_runtime.checkpoint.serde import format as ext
-from graphgen_runtime.checkpoint.xxh3 import xxh3_128_hex
+from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 
 _LATEST = "SELECT checkpoint_ns, max(checkpoint_id) FROM checkpoints WHERE thread_id = ? GROUP BY checkpoint_ns"
 _WHERE = "WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"

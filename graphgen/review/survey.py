@@ -16,15 +16,15 @@ from graphgen.review import kinds
 from graphgen.review.bodies import Body, describe, function_of
 from graphgen.review.outline import Join, Key, Node, Outline, Root, Router, Survey, printable
 from graphgen.trace.live import LiveProgram
-from graphgen_runtime.binding.actions import is_runnable
-from graphgen_runtime.binding.binder import Binder, Collector
-from graphgen_runtime.binding.lookup import fits
-from graphgen_runtime.binding.shape import CHANNEL, MANAGED, REDUCER, RouterShape, Shape, router_key
-from graphgen_runtime.binding.specs import text
-from graphgen_runtime.binding.wiring import REGISTERED
 from graphgen_runtime.checkpoint.serde.allowlist import allowlist_for
 from graphgen_runtime.constants import END, ERROR_HANDLER_PREFIX, START
-from graphgen_runtime.engine.subgraphs import named_values
+from graphgen_runtime.engine.bridge.subgraphs import named_values
+from graphgen_runtime.engine.core.binder import Binder, Collector
+from graphgen_runtime.engine.core.lookup import fits
+from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, RouterShape, Shape, router_key
+from graphgen_runtime.engine.core.signatures import is_runnable
+from graphgen_runtime.engine.core.specs import text
+from graphgen_runtime.engine.core.wiring import REGISTERED
 from graphgen_runtime.pregel import CompiledStateGraph
 
 _SHORTEST_SECRET = 12
@@ -211,7 +211,7 @@ def _subgraphs(action: Any, compiled_at: int) -> Iterator[CompiledStateGraph]:
             continue
         seen.add(id(candidate))
         if not isinstance(candidate, CompiledStateGraph):
-            from graphgen_runtime.bridge.runnable import nested_graphs
+            from graphgen_runtime.engine.bridge.runnable import nested_graphs
 
             candidates.extend(nested_graphs(candidate))
         elif candidate.program.serial < compiled_at:

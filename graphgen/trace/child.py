@@ -107,6 +107,7 @@ class _Child:
                 graph.targets.append(target.graph_id or str(target))
         graphs.sort(key=_stable_order)
         program = LiveProgram(self.request.project, tuple(graphs), modules, tuple(values))
+        found = {name: json.loads(json.dumps(analyse(program))) for name, analyse in analyses.items()}
         packages = {
             str(file): file.parent.name for name, file in modules.items() if file.parent.name in name.split(".")
         }
@@ -127,7 +128,7 @@ class _Child:
             needs_alias=watcher.needs_alias,
             real_storage=aliases.FINDER.real_storage,
             warnings=tuple(warnings),
-            analyses={name: json.loads(json.dumps(analyse(program))) for name, analyse in analyses.items()},
+            analyses=found,
         )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from graphgen.diagnostics import Site
 from graphgen.project import Project, Target
 from graphgen.trace.results import TracedGraph
-from graphgen_runtime.binding.shape import Shape
+from graphgen_runtime.engine.core.shape import Shape
 from graphgen_runtime.graph.state import StateGraph
 from graphgen_runtime.pregel import CompiledStateGraph
 
@@ -32,6 +32,9 @@ class LiveGraph:
     maker: str  # as in TracedBuilder
     compiles: list[CompileCall] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
+    # By node name, the labels (or END) that its own result may go to. None among them: one that could not be read.
+    # An analysis fills it in.
+    gotos: dict[str, tuple[str | None, ...]] = field(default_factory=dict)
 
     def frozen(self, package: str) -> TracedGraph:
         return TracedGraph(
@@ -40,6 +43,8 @@ class LiveGraph:
             site=self.site,
             targets=tuple(self.targets),
             package=package,
+            names=self.builder.callable_names(),
+            gotos=tuple(sorted(self.gotos.items())),
         )
 
 

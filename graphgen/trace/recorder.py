@@ -21,8 +21,8 @@ from graphgen.project import Project
 from graphgen.project.model import absolute
 from graphgen.trace.live import CompileCall, LiveGraph
 from graphgen.trace.results import TracedBuilder
-from graphgen_runtime.binding.shape import Shape
-from graphgen_runtime.binding.wiring import Wiring
+from graphgen_runtime.engine.core.shape import Shape
+from graphgen_runtime.engine.core.wiring import Wiring
 from graphgen_runtime.graph.state import StateGraph
 
 

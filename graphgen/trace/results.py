@@ -9,7 +9,7 @@ from typing import Any
 
 from graphgen.diagnostics import Diagnostic, Site
 from graphgen.project import Project
-from graphgen_runtime.binding.shape import Shape
+from graphgen_runtime.engine.core.shape import Shape
 
 RESULT_FILE = "result"
 STACK_FILE = "stack"
@@ -33,6 +33,8 @@ class TracedGraph:
     site: Site  # `StateGraph(...)`, or the first-party call that led to it
     targets: tuple[str, ...] = ()  # the langgraph.json ids, or else the targets, that name it
     package: str = ""  # the last name of the package that builds it
+    names: tuple[tuple[str, str], ...] = ()  # what the program calls each router, reducer and handler
+    gotos: tuple[tuple[str, tuple[str | None, ...]], ...] = ()  # as in LiveGraph
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from typing import Any
 
 from graphgen.diagnostics import Site, did_you_mean, refusal
 from graphgen.project import Target
-from graphgen_runtime.binding.binder import Collector
+from graphgen_runtime.engine.core.binder import Collector
+from graphgen_runtime.engine.unsupported import UnsupportedGraph
 from graphgen_runtime.pregel import CompiledStateGraph
-from graphgen_runtime.unsupported import UnsupportedGraph
 
 
 class _EmptyConfig(dict[str, Any]):

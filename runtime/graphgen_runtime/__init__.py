@@ -1,6 +1,6 @@
 """What a program compiled by graphgen needs in order to run. Modules mirror the `langgraph.*` paths."""
 
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.engine.lazy import lazy_exports
 
 __version__ = "0.1.0"
 

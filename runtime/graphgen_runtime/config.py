@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphgen_runtime.constants import CONF, CONFIG_KEY_RUNTIME
-from graphgen_runtime.engine.context import ambient_config
+from graphgen_runtime.engine.core.context import ambient_config
+from graphgen_runtime.engine.names import CONF, CONFIG_KEY_RUNTIME
 
 
 def get_config() -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from graphgen_runtime.values.control import Command, Interrupt
@@ -72,7 +72,7 @@ class NodeInterrupt(GraphInterrupt):
     """The old way to pause. Use `interrupt()`."""
 
     def __init__(self, value: Any, id: str | None = None) -> None:
-        from graphgen_runtime.deprecation import warn_replaced
+        from graphgen_runtime.engine.deprecation import warn_replaced
         from graphgen_runtime.values.control import Interrupt
 
         warn_replaced("NodeInterrupt", "interrupt()")
@@ -108,4 +108,4 @@ class NodeTimeoutError(Exception):
         self.timeout, self.idle_timeout, self.run_timeout = timeout, idle_timeout, run_timeout
 
 
-__getattr__ = lazy_exports(__name__, {"values.control": "NodeError", "engine.answers": "is_invalid_resume"})
+__getattr__ = lazy_exports(__name__, {"values.control": "NodeError", "engine.core.answers": "is_invalid_resume"})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Generic, Self
 
 from graphgen_runtime.config import get_config
-from graphgen_runtime.constants import CONF, CONFIG_KEY_RUNTIME
+from graphgen_runtime.engine.names import CONF, CONFIG_KEY_RUNTIME
 from graphgen_runtime.typing import ContextT
 
 BaseUser = Any

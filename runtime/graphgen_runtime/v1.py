@@ -11,8 +11,8 @@ Generated code imports the names here, and uses only these members:
 A change that would break a module generated against it goes into a `v2` beside this file.
 """
 
-from graphgen_runtime.binding.wiring import Wiring
-from graphgen_runtime.constants import END, MISSING, START
+from graphgen_runtime.engine.core.wiring import Wiring
+from graphgen_runtime.engine.names import END, MISSING, START
 
 UNSET = MISSING
 

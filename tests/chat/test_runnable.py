@@ -207,7 +207,7 @@ from typing import TypedDict
 from graphgen import Command, StateGraph
 graph = StateGraph(TypedDict("State", {"n": int})).add_node("a", lambda state: {"n": 1}).set_entry_point("a").compile()
 graph.invoke({"n": 0})
-print([name for name in sys.modules if name.startswith(("langchain", "graphgen_runtime.bridge"))])
+print([name for name in sys.modules if name.startswith(("langchain", "graphgen_runtime.engine.bridge"))])
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import StructuredTool
 jump = StructuredTool.from_function(lambda: Command(goto="a"), name="jump", description="Jump")

@@ -5,10 +5,10 @@ from typing import TypedDict
 
 import pytest
 
+from graphgen_runtime.engine.unsupported import UNSUPPORTED, UnsupportedError
 from graphgen_runtime.func import entrypoint, task
 from graphgen_runtime.pregel.main import NodeBuilder
 from graphgen_runtime.pregel.remote import RemoteGraph
-from graphgen_runtime.unsupported import UNSUPPORTED, UnsupportedError
 from tests.support.chat import OURS
 
 OLD_AND_PRIVATE = """

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from graphgen import END, START, RemainingSteps, StateGraph, plan
 from graphgen.lower import Draft, attach_branch, attach_edge, attach_node, lower
-from graphgen_runtime.binding.shape import NodeShape
+from graphgen_runtime.engine.core.shape import NodeShape
 from tests.support.graphs import Log, chain, fan, say
 
 

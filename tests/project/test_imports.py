@@ -8,7 +8,7 @@ from tests.support.environment import ROOT
 
 # Lowest first. A module may import its own level and those before it.
 RUNTIME = [
-    "lazy constants errors warnings deprecation typing version optional unsupported values",
+    "engine constants errors warnings typing version values executors",
     "checkpoint store cache types",
     "engine binding channels managed config runtime",
     "durable drivers executors",

@@ -7,7 +7,7 @@ from langgraph.checkpoint.base import id as real_id
 
 from graphgen_runtime.checkpoint import ids
 from graphgen_runtime.checkpoint.base.id import uuid6
-from graphgen_runtime.checkpoint.xxh3 import portable_xxh3_128_hex
+from graphgen_runtime.engine.xxh3 import portable_xxh3_128_hex
 
 
 def test_the_portable_hash_is_xxh3_at_every_length():

@@ -13,7 +13,7 @@ import pytest
 from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.config import get_stream_writer
 
-from graphgen_runtime.drivers import threads
+from graphgen_runtime.engine.drivers import threads
 from tests.support.environment import ROOT, require
 from tests.support.graphs import chain, fan, say, thread
 

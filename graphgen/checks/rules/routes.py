@@ -11,8 +11,8 @@ from graphgen.checks.parts import Chooser, Node
 from graphgen.checks.reading.outcomes import Target
 from graphgen.checks.rules.finding import Finding, listed, quoted, suggestion
 from graphgen.diagnostics import Site
-from graphgen_runtime.binding.specs import text
 from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, START
+from graphgen_runtime.engine.core.specs import text
 
 
 def unknown_target(graph: Graph) -> Iterator[Finding]:

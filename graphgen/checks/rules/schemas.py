@@ -17,8 +17,8 @@ from graphgen.checks.reading.values import Items, Literal, Record
 from graphgen.checks.rules.finding import Finding, quoted
 from graphgen.checks.sources import parameters
 from graphgen.diagnostics import Site
-from graphgen_runtime.binding.schemas import Field, concrete_type
-from graphgen_runtime.binding.shape import REDUCER, RUNNABLE, VALUE
+from graphgen_runtime.engine.core.schemas import Field, concrete_type
+from graphgen_runtime.engine.core.shape import REDUCER, RUNNABLE, VALUE
 from graphgen_runtime.values.fields import is_pydantic_class
 
 _PLAIN_TYPES = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)

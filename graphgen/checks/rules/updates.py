@@ -10,8 +10,8 @@ from graphgen.checks.graph import Graph
 from graphgen.checks.parts import Node
 from graphgen.checks.reading.values import Assignment
 from graphgen.checks.rules.finding import Finding, listed, quoted, suggestion
-from graphgen_runtime.binding.schemas import concrete_type
-from graphgen_runtime.binding.shape import REDUCER, VALUE
+from graphgen_runtime.engine.core.schemas import concrete_type
+from graphgen_runtime.engine.core.shape import REDUCER, VALUE
 from graphgen_runtime.values.fields import is_model_class
 
 _ADD_REDUCER = "Give the key a reducer, as in Annotated[list, operator.add]"

@@ -137,8 +137,8 @@ def watch_langgraph() -> None:
 
 
 def watch_runtime() -> None:
-    from graphgen_runtime.engine.run import Run
-    from graphgen_runtime.engine.writes import state_writes
+    from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.writes import state_writes
     from graphgen_runtime.pregel import CompiledStateGraph
 
     collect, advance = Run.collect, Run.advance

@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from graphgen_runtime.engine.configs import DEFAULT_RECURSION_LIMIT, ensure_config, merge_configs, patch_configurable
+from graphgen_runtime.engine.core.configs import (
+    DEFAULT_RECURSION_LIMIT,
+    ensure_config,
+    merge_configs,
+    patch_configurable,
+)
 
 __all__ = ["DEFAULT_RECURSION_LIMIT", "ensure_config", "merge_configs", "patch_config", "patch_configurable"]
 

@@ -7,20 +7,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from graphgen_runtime.binding.actions import Action
-from graphgen_runtime.binding.shape import ASYNC, RUNNABLE
-from graphgen_runtime.constants import CONF, CONFIG_KEY_NODE_ERROR, CONFIG_KEY_RUNTIME
-from graphgen_runtime.engine.attempts import finish_inline, in_thread
-from graphgen_runtime.engine.configs import ensure_config
-from graphgen_runtime.optional import needs_langchain
+from graphgen_runtime.engine.core.attempts import finish_inline, in_thread
+from graphgen_runtime.engine.core.configs import ensure_config
+from graphgen_runtime.engine.core.shape import ASYNC, RUNNABLE
+from graphgen_runtime.engine.core.signatures import Action
+from graphgen_runtime.engine.names import CONF, CONFIG_KEY_NODE_ERROR, CONFIG_KEY_RUNTIME
+from graphgen_runtime.engine.optional import needs_langchain
 from graphgen_runtime.runtime import DEFAULT_RUNTIME
 
 with needs_langchain("RunnableCallable"):
     from langchain_core.runnables import Runnable
     from langchain_core.runnables.base import RunnableLike as RunnableLike
 
-from graphgen_runtime.bridge.configs import manager_for
-from graphgen_runtime.bridge.spans import Span
+from graphgen_runtime.engine.bridge.configs import manager_for
+from graphgen_runtime.engine.bridge.spans import Span
 
 
 class RunnableCallable(Runnable[Any, Any]):

@@ -2,7 +2,7 @@
 
 from typing import Any, TypedDict
 
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.names import MISSING
 
 __all__ = ["EMPTY_SEQ", "MISSING", "DeprecatedKwargs", "StateLike"]
 

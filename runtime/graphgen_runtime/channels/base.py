@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from types import GenericAlias
 from typing import Any, Self
 
-from graphgen_runtime.binding.schemas import Field
-from graphgen_runtime.binding.shape import CHANNEL
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.core.schemas import Field
+from graphgen_runtime.engine.core.shape import CHANNEL
+from graphgen_runtime.engine.names import MISSING
 from graphgen_runtime.errors import EmptyChannelError
 
 

@@ -1,11 +1,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from graphgen_runtime.binding.schemas import Field, initial_factory, same_reducer
-from graphgen_runtime.binding.shape import REDUCER
 from graphgen_runtime.channels.base import ValueChannel
-from graphgen_runtime.constants import MISSING
-from graphgen_runtime.engine.updates import guard_reducer, up_to_overwrite
+from graphgen_runtime.engine.core.schemas import Field, initial_factory, same_reducer
+from graphgen_runtime.engine.core.shape import REDUCER
+from graphgen_runtime.engine.core.updates import guard_reducer, up_to_overwrite
+from graphgen_runtime.engine.names import MISSING
 
 
 class BinaryOperatorAggregate(ValueChannel):

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from typing import Any, Self
 from uuid import uuid4
 
-from graphgen_runtime.binding.schemas import Field, concrete_type, same_reducer
-from graphgen_runtime.binding.shape import CHANNEL
 from graphgen_runtime.channels.base import ValueChannel
-from graphgen_runtime.constants import MISSING
-from graphgen_runtime.engine.updates import overwrite_value, up_to_overwrite
+from graphgen_runtime.engine.core.schemas import Field, concrete_type, same_reducer
+from graphgen_runtime.engine.core.shape import CHANNEL
+from graphgen_runtime.engine.core.updates import overwrite_value, up_to_overwrite
+from graphgen_runtime.engine.names import MISSING
 
 _ROLES = ("user", "human", "assistant", "ai", "tool", "system", "function")
 _MESSAGE_TYPES = ("human", "ai", "tool", "system", "function", "remove")

@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from graphgen_runtime.binding.schemas import Field
-from graphgen_runtime.binding.shape import VALUE
 from graphgen_runtime.channels.base import ValueChannel
-from graphgen_runtime.constants import MISSING
-from graphgen_runtime.engine.updates import conflict
+from graphgen_runtime.engine.core.schemas import Field
+from graphgen_runtime.engine.core.shape import VALUE
+from graphgen_runtime.engine.core.updates import conflict
+from graphgen_runtime.engine.names import MISSING
 
 
 class LastValue(ValueChannel):

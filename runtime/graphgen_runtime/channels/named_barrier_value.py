@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from graphgen_runtime.channels.base import ValueChannel
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.names import MISSING
 from graphgen_runtime.errors import InvalidUpdateError
 
 

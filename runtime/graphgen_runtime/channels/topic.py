@@ -3,7 +3,7 @@ from types import GenericAlias
 from typing import Any, Self
 
 from graphgen_runtime.channels.base import ValueChannel
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.names import MISSING
 
 
 class Topic(ValueChannel):

@@ -3,7 +3,7 @@ from typing import Any, Self
 
 from graphgen_runtime.channels.base import ValueChannel
 from graphgen_runtime.channels.ephemeral_value import check_guard
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.names import MISSING
 
 
 class UntrackedValue(ValueChannel):

@@ -1,1 +1,1 @@
-"""The superstep logic. It decides and does no I/O: the drivers run its tasks."""
+"""graphgen's own machinery, which is private. Every other folder of the runtime mirrors one of `langgraph`."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Generic, NoReturn, TypeVar
 
-from graphgen_runtime.unsupported import UnsupportedGraph, refuse
+from graphgen_runtime.engine.unsupported import UnsupportedGraph, refuse
 
 ValueT = TypeVar("ValueT")
 SaveT = TypeVar("SaveT")

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from graphgen_runtime.constants import END, START
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.engine.lazy import lazy_exports
+from graphgen_runtime.engine.names import END, START
 
 if TYPE_CHECKING:
     from graphgen_runtime.graph.message import MessageGraph, MessagesState, add_messages

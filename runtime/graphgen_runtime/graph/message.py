@@ -6,9 +6,9 @@ from operator import attrgetter
 from typing import Annotated, Any, Literal
 from uuid import uuid4
 
-from graphgen_runtime.constants import CONF, CONFIG_KEY_SEND
-from graphgen_runtime.lazy import lazy_exports
-from graphgen_runtime.optional import needs_langchain
+from graphgen_runtime.engine.lazy import lazy_exports
+from graphgen_runtime.engine.names import CONF, CONFIG_KEY_SEND
+from graphgen_runtime.engine.optional import needs_langchain
 
 with needs_langchain("A state of chat messages (add_messages, MessagesState)"):
     from langchain_core.messages import (
@@ -118,8 +118,8 @@ class MessagesState(TypedDict):
 
 def push_message(message: MessageLikeRepresentation, *, state_key: str | None = "messages") -> BaseMessage:
     """From inside a node: stream a message now, and write it to `state_key` with the node's update."""
-    from graphgen_runtime.bridge.messages import stream_pushed
     from graphgen_runtime.config import get_config
+    from graphgen_runtime.engine.bridge.messages import stream_pushed
 
     config = get_config()
     (pushed,) = convert_to_messages([message])
@@ -131,4 +131,4 @@ def push_message(message: MessageLikeRepresentation, *, state_key: str | None = 
     return pushed
 
 
-__getattr__ = lazy_exports(__name__, {"bridge.message_graph": "MessageGraph"})
+__getattr__ = lazy_exports(__name__, {"engine.bridge.message_graph": "MessageGraph"})

@@ -9,12 +9,12 @@ from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any, Self
 
-from graphgen_runtime.binding.binder import Binder, Collector
-from graphgen_runtime.binding.lookup import find_wiring
-from graphgen_runtime.binding.shape import JoinShape, Shape, join_channel
-from graphgen_runtime.binding.specs import Site, text
-from graphgen_runtime.binding.wiring import REGISTERED, Wiring
-from graphgen_runtime.constants import END, START
+from graphgen_runtime.engine.core.binder import Binder, Collector
+from graphgen_runtime.engine.core.lookup import find_wiring
+from graphgen_runtime.engine.core.shape import JoinShape, Shape, join_channel
+from graphgen_runtime.engine.core.specs import Site, text
+from graphgen_runtime.engine.core.wiring import REGISTERED, Wiring
+from graphgen_runtime.engine.names import END, START
 from graphgen_runtime.pregel import CompiledStateGraph
 
 __all__ = ["END", "START", "CompiledStateGraph", "StateGraph"]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from uuid import uuid4
 
 from graphgen_runtime.config import get_config, get_stream_writer
-from graphgen_runtime.constants import CONF, CONFIG_KEY_SEND
+from graphgen_runtime.engine.names import CONF, CONFIG_KEY_SEND
 
 if TYPE_CHECKING:
     from typing import TypedDict

@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Self
 
-from graphgen_runtime.constants import NS_SEP, START
-from graphgen_runtime.drivers import sync
-from graphgen_runtime.engine.attempts import finish_inline
-from graphgen_runtime.engine.context import LANGCHAIN_CONFIG
-from graphgen_runtime.engine.start import start_run
-from graphgen_runtime.lazy import layer, lazy_exports
+from graphgen_runtime.engine.core.attempts import finish_inline
+from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
+from graphgen_runtime.engine.core.start import start_run
+from graphgen_runtime.engine.drivers import sync
+from graphgen_runtime.engine.lazy import layer, lazy_exports
+from graphgen_runtime.engine.names import NS_SEP, START
 
 if TYPE_CHECKING:
-    from graphgen_runtime.binding.binder import Collector
-    from graphgen_runtime.binding.program import Program
-    from graphgen_runtime.engine.configs import Config
+    from graphgen_runtime.engine.core.binder import Collector
+    from graphgen_runtime.engine.core.configs import Config
+    from graphgen_runtime.engine.core.program import Program
     from graphgen_runtime.values.snapshots import StateSnapshot
 
 _STREAM_ONLY_OPTIONS = ("print_mode", "debug", "subgraphs")
@@ -36,7 +36,7 @@ class Pregel:
     def __class__(self) -> type:
         # `isinstance(graph, Runnable)` reads this first, so a graph that is older than the import still passes.
         if LANGCHAIN_CONFIG in sys.modules:
-            layer("bridge.runnable").adopt()
+            layer("engine.bridge.runnable").adopt()
         return type(self)
 
 
@@ -79,14 +79,16 @@ class CompiledStateGraph(Pregel):
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
         if (options or self.debug) and (streamed := self._as_stream(options)):
             return self._fold([chunk async for chunk in self.astream(input, config, **streamed)], options)
-        aio = layer("drivers.aio")
+        aio = layer("engine.drivers.aio")
         return await aio.ainvoke(start_run(self, input, config, options, aio.asyncio.get_running_loop()))
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         return sync.stream(lambda: start_run(self, input, config, options, streams=True))
 
     def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
-        return layer("drivers.aio").astream(lambda loop: start_run(self, input, config, options, loop, streams=True))
+        return layer("engine.drivers.aio").astream(
+            lambda loop: start_run(self, input, config, options, loop, streams=True)
+        )
 
     def _as_stream(self, options: dict[str, Any]) -> dict[str, Any] | None:
         """The options of the stream that has to stand in for this `invoke`, if it needs chunks."""
@@ -100,52 +102,52 @@ class CompiledStateGraph(Pregel):
     def _fold(self, chunks: list[Any], options: dict[str, Any]) -> Any:
         if options.get("stream_mode", "values") != "values":
             return chunks
-        return layer("engine.stream").fold_chunks(chunks, options.get("version", "v1"))
+        return layer("engine.core.stream").fold_chunks(chunks, options.get("version", "v1"))
 
     def batch(
         self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
     ) -> Any:
-        batches = layer("drivers.batches")
+        batches = layer("engine.drivers.batches")
         return batches.in_order(list(batches.as_completed(self, inputs, config, options)), return_exceptions)
 
     def batch_as_completed(
         self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
     ) -> Iterator[tuple[int, Any]]:
-        batches = layer("drivers.batches")
+        batches = layer("engine.drivers.batches")
         return (batches.each(one, return_exceptions) for one in batches.as_completed(self, inputs, config, options))
 
     async def abatch(
         self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
     ) -> Any:
-        batches = layer("drivers.batches")
+        batches = layer("engine.drivers.batches")
         ended = [one async for one in batches.as_completed_async(self, inputs, config, options)]
         return batches.in_order(ended, return_exceptions)
 
     async def abatch_as_completed(
         self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
     ) -> AsyncIterator[tuple[int, Any]]:
-        batches = layer("drivers.batches")
+        batches = layer("engine.drivers.batches")
         async for one in batches.as_completed_async(self, inputs, config, options):
             yield batches.each(one, return_exceptions)
 
     def get_state(self, config: Any, *, subgraphs: bool = False) -> StateSnapshot:
-        return finish_inline(layer("durable.snapshots").get_state(self, config, subgraphs, is_async=False))
+        return finish_inline(layer("engine.durable.snapshots").get_state(self, config, subgraphs, is_async=False))
 
     async def aget_state(self, config: Any, *, subgraphs: bool = False) -> StateSnapshot:
-        return await layer("durable.snapshots").get_state(self, config, subgraphs, is_async=True)
+        return await layer("engine.durable.snapshots").get_state(self, config, subgraphs, is_async=True)
 
     def get_state_history(
         self, config: Any, *, filter: Any = None, before: Any = None, limit: int | None = None
     ) -> Iterator[StateSnapshot]:
         query = {"filter": filter, "before": before, "limit": limit}
-        for snapshot in finish_inline(layer("durable.snapshots").history(self, config, query, is_async=False)):
+        for snapshot in finish_inline(layer("engine.durable.snapshots").history(self, config, query, is_async=False)):
             yield finish_inline(snapshot)
 
     async def aget_state_history(
         self, config: Any, *, filter: Any = None, before: Any = None, limit: int | None = None
     ) -> AsyncIterator[StateSnapshot]:
         query = {"filter": filter, "before": before, "limit": limit}
-        for snapshot in await layer("durable.snapshots").history(self, config, query, is_async=True):
+        for snapshot in await layer("engine.durable.snapshots").history(self, config, query, is_async=True):
             yield await snapshot
 
     def update_state(self, config: Any, values: Any, as_node: str | None = None, task_id: str | None = None) -> Config:
@@ -157,22 +159,22 @@ class CompiledStateGraph(Pregel):
         return await self.abulk_update_state(config, [[(values, as_node, task_id)]])
 
     def bulk_update_state(self, config: Any, supersteps: Sequence[Sequence[Any]]) -> Config:
-        return finish_inline(layer("durable.edits").update_state(self, config, supersteps, is_async=False))
+        return finish_inline(layer("engine.durable.edits").update_state(self, config, supersteps, is_async=False))
 
     async def abulk_update_state(self, config: Any, supersteps: Sequence[Sequence[Any]]) -> Config:
-        return await layer("durable.edits").update_state(self, config, supersteps, is_async=True)
+        return await layer("engine.durable.edits").update_state(self, config, supersteps, is_async=True)
 
     def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
-        namespaces = layer("durable.caching").namespaces_to_clear(self, nodes)
+        namespaces = layer("engine.durable.caching").namespaces_to_clear(self, nodes)
         self.cache.clear(namespaces)
 
     async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
-        namespaces = layer("durable.caching").namespaces_to_clear(self, nodes)
+        namespaces = layer("engine.durable.caching").namespaces_to_clear(self, nodes)
         await self.cache.aclear(namespaces)
 
     def get_subgraphs(self, *, namespace: str | None = None, recurse: bool = False) -> Iterator[tuple[str, Any]]:
         first, _, rest = (namespace or "").partition(NS_SEP)
-        for name, child in layer("engine.subgraphs").children_of(self.program).items():
+        for name, child in layer("engine.bridge.subgraphs").children_of(self.program).items():
             if namespace is None or (first in (name, format(name)) and not rest):
                 yield name, child
             if recurse and (namespace is None or (first in (name, format(name)) and rest)):
@@ -184,7 +186,7 @@ class CompiledStateGraph(Pregel):
             yield found
 
     def get_graph(self, config: Any = None, *, xray: int | bool = False) -> Any:
-        return layer("drawing.graph").drawable(self, config, xray)
+        return layer("engine.drawing.graph").drawable(self, config, xray)
 
     async def aget_graph(self, config: Any = None, *, xray: int | bool = False) -> Any:
         return self.get_graph(config, xray=xray)
@@ -213,18 +215,18 @@ class CompiledStateGraph(Pregel):
         return copied
 
     def with_config(self, config: Any = None, **entries: Any) -> Self:
-        return self.copy({"config": layer("engine.configs").merge_configs(self.config, config, entries)})
+        return self.copy({"config": layer("engine.core.configs").merge_configs(self.config, config, entries)})
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return layer("bridge.runnable").runnable_attribute(self, name)
+        return layer("engine.bridge.runnable").runnable_attribute(self, name)
 
     def __or__(self, other: Any) -> Any:
-        return layer("bridge.runnable").runnable_attribute(self, "__or__")(other)
+        return layer("engine.bridge.runnable").runnable_attribute(self, "__or__")(other)
 
     def __ror__(self, other: Any) -> Any:
-        return layer("bridge.runnable").runnable_attribute(self, "__ror__")(other)
+        return layer("engine.bridge.runnable").runnable_attribute(self, "__ror__")(other)
 
 
 __getattr__ = lazy_exports(__name__, {"pregel.main": "NodeBuilder"})

@@ -1,6 +1,6 @@
 """`langgraph.pregel.main`."""
 
+from graphgen_runtime.engine.unsupported import NodeBuilder
 from graphgen_runtime.pregel import Pregel
-from graphgen_runtime.unsupported import NodeBuilder
 
 __all__ = ["NodeBuilder", "Pregel"]

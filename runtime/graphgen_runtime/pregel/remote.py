@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphgen_runtime.unsupported import UnsupportedGraph
+from graphgen_runtime.engine.unsupported import UnsupportedGraph
 
 
 class RemoteException(Exception):

@@ -1,7 +1,7 @@
 """`langgraph.pregel.types`, the old home of `langgraph.types`."""
 
 from graphgen_runtime import types
-from graphgen_runtime.deprecation import warn_replaced
+from graphgen_runtime.engine.deprecation import warn_replaced
 
 
 def __getattr__(name: str) -> object:

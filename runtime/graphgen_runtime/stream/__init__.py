@@ -1,6 +1,6 @@
 """`langgraph.stream`: transformers, which turn a run's events into the projections of `stream_events(version="v3")`."""
 
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.engine.lazy import lazy_exports
 
 __getattr__ = lazy_exports(
     __name__,

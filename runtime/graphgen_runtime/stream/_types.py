@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, NotRequired, TypedDict
 
-from graphgen_runtime.unsupported import UnsupportedError
+from graphgen_runtime.engine.unsupported import UnsupportedError
 
 if TYPE_CHECKING:
     from graphgen_runtime.stream._mux import StreamMux

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from itertools import tee
 from typing import Generic, NoReturn, TypeVar
 
-from graphgen_runtime.unsupported import UnsupportedError
+from graphgen_runtime.engine.unsupported import UnsupportedError
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
-from graphgen_runtime.constants import NS_END
+from graphgen_runtime.engine.names import NS_END
 from graphgen_runtime.errors import GraphDrained, GraphInterrupt
 from graphgen_runtime.stream._mux import StreamMux
 from graphgen_runtime.stream._types import ProtocolEvent, StreamTransformer

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from graphgen_runtime.constants import INTERRUPT, NS_SEP, ROOT, OverwriteBase
-from graphgen_runtime.lazy import layer
+from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, ROOT, OverwriteBase
 from graphgen_runtime.values.fields import annotated_names, object_as_pairs
 from graphgen_runtime.values.send import Send
 from graphgen_runtime.values.stored import stored_as_langgraph
@@ -22,7 +22,7 @@ class CommandBase:
     def __post_init__(self) -> None:
         # Without the marker, a LangChain tool turns the Command that it returns into text.
         if "langchain_core.tools.base" in sys.modules:
-            layer("bridge.runnable").adopt()
+            layer("engine.bridge.runnable").adopt()
 
 
 @stored_as_langgraph
@@ -86,13 +86,13 @@ class Interrupt:
 
     @classmethod
     def from_ns(cls, value: Any, ns: str) -> "Interrupt":
-        from graphgen_runtime.checkpoint.xxh3 import xxh3_128_hex
+        from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 
         return cls(value, xxh3_128_hex(ns.encode()))
 
     @property
     def interrupt_id(self) -> str:
-        from graphgen_runtime.deprecation import warn_replaced
+        from graphgen_runtime.engine.deprecation import warn_replaced
 
         warn_replaced("interrupt_id", "id")
         return self.id
@@ -121,7 +121,7 @@ class GraphOutput(Generic[_Output]):
         return self.value[key] if isinstance(self.value, dict) else getattr(self.value, key)
 
     def __contains__(self, key: object) -> bool:
-        from graphgen_runtime.deprecation import warn_replaced
+        from graphgen_runtime.engine.deprecation import warn_replaced
 
         warn_replaced("GraphOutput[key]", ".value or .interrupts")
         if key == INTERRUPT:

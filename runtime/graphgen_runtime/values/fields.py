@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.names import MISSING
 
 
 def is_pydantic_class(cls: Any) -> bool:

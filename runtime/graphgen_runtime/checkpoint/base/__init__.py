@@ -30,7 +30,7 @@ from graphgen_runtime.checkpoint.records import (  # noqa: F401 (programs import
 )
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol, maybe_add_typed_methods
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer, with_wider_serde
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.engine.lazy import lazy_exports
 
 __getattr__ = lazy_exports(
     __name__,

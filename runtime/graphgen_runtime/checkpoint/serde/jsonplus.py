@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from graphgen_runtime.checkpoint.serde.allowlist import strict_msgpack, type_names
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
 from graphgen_runtime.checkpoint.serde.format import EXT_KEYWORDS, StoredDataError, UnknownFormatError
-from graphgen_runtime.constants import MISSING
+from graphgen_runtime.engine.names import MISSING
 
 try:
     from graphgen_runtime.checkpoint.serde.reader import Allowed, rebuild, unpack, warn_once

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from graphgen_runtime.lazy import lazy_exports
+from graphgen_runtime.engine.lazy import lazy_exports
 from graphgen_runtime.store.base.ops import (  # noqa: F401 (programs import them from here)
     GetOp,
     IndexConfig,

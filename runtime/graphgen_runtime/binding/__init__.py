@@ -1,1 +1,0 @@
-"""From the callables and schemas that a program supplies to the tables that its wiring runs on."""

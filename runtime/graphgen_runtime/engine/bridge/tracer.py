@@ -1,0 +1,171 @@
+"""The run tree that callback handlers see on LangGraph: the graph, its tasks, and their Runnables and routers."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tracers._streaming import _StreamingCallbackHandler
+from langchain_core.tracers.base import BaseTracer
+
+from graphgen_runtime.callbacks import GraphCallbackHandler
+from graphgen_runtime.engine.bridge import ambient
+from graphgen_runtime.engine.bridge.configs import manager_for
+from graphgen_runtime.engine.bridge.messages import StreamHandler, stream_handlers
+from graphgen_runtime.engine.bridge.runnable import adopt
+from graphgen_runtime.engine.bridge.spans import Span
+from graphgen_runtime.engine.bridge.steps import steps_of
+from graphgen_runtime.engine.unsupported import refuse
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.task import Task
+
+
+def watch(run: Run) -> Tracer | None:
+    adopt()
+    run.enter = ambient.enter
+    manager = manager_for(run.config(), run.loop is not None)
+    if "ls_integration" not in manager.metadata:
+        manager.metadata["ls_integration"] = manager.inheritable_metadata["ls_integration"] = "langgraph"
+    if run.stream:
+        manager.inheritable_handlers = stream_handlers(run, manager)
+    if manager.handlers or manager.inheritable_handlers:
+        return Tracer(run, manager)
+    run.callbacks_for = partial(_unwatched_callbacks, manager)
+    return None
+
+
+def _unwatched_callbacks(of_run: Any, task: Task) -> Any:
+    """Nothing listens. A node must still seem to be a run, or `dispatch_custom_event` raises."""
+    manager = of_run.copy()
+    manager.parent_run_id = UUID(task.id())
+    manager.tags = [*manager.inheritable_tags, "seq:step:1"]
+    return _with_progress(task, manager)
+
+
+class Tracer:
+    def __init__(self, run: Run, manager: Any) -> None:
+        if any(isinstance(handler, GraphCallbackHandler) for handler in manager.handlers):
+            refuse("callbacks.GraphCallbackHandler")
+        config = run.config()
+        self.span = Span(manager, run.input, config.get("run_name", run.graph.get_name()), config.get("run_id"))
+        # These are the handlers of `astream_events` and `astream_log`, which want each Runnable's chunks.
+        self.taps = [
+            handler
+            for handler in (manager.handlers if run.loop else ())
+            if isinstance(handler, _StreamingCallbackHandler) and not isinstance(handler, StreamHandler)
+        ]
+        run.callbacks_for = self._callbacks_for
+
+    async def start(self) -> None:
+        await self.span.__aenter__()
+
+    async def end(self, output: Any, error: BaseException | None) -> None:
+        if hasattr(self.span, "started"):  # unless a handler raised at the start
+            self.span.output = output
+            await self.span.end(error)
+
+    def _callbacks_for(self, task: Task) -> Any:
+        return _with_progress(task, self.span.started.get_child(f"graph:step:{task.step}"))
+
+    async def attempt(self, task: Task) -> None:
+        steps, config = steps_of(task), task.config()
+        manager = manager_for(config, task.run.loop is not None)
+        if policy := task.node.trace_policy:
+            manager.handlers = [_Processed(each, policy) if _records(each) else each for each in manager.handlers]
+        async with Span(manager, task.input, task.node.name) as span:
+            span.output = await self._call_node(steps.chain_for(task), span, config)
+            for number, router, state, follow in await steps.write(task, span.output):
+                inner = span.child_config(config, f"seq:step:{number}")
+                follow(
+                    await span.call(inner, partial(router.ainvoke if manager.is_async else router.invoke, state, inner))
+                )
+            if self.taps:
+                chunks = _only(span.output)
+                for handler in self.taps:
+                    chunks = handler.tap_output_aiter(span.started.run_id, chunks)
+                await _gathered(chunks)
+
+    async def _call_node(self, steps: list[Any], span: Span, config: Any) -> Any:
+        chain = [(step, span.child_config(config, f"seq:step:{n}")) for n, step in enumerate(steps, 1)]
+        if self.taps and chain:
+            return await span.call(chain[0][1], partial(_stream_through, chain, span.input))
+        value = span.input
+        for step, inner in chain:
+            value = await span.call(
+                inner, partial(step.ainvoke if span.manager.is_async else step.invoke, value, inner)
+            )
+        return value
+
+
+async def _stream_through(chain: list[tuple[Any, Any]], input: Any) -> Any:
+    (first, config), *others = chain
+    chunks = first.astream(input, config)
+    for step, config in others:
+        chunks = step.atransform(chunks, config)
+    return await _gathered(chunks, are_whole=getattr(type(chain[-1][0]), "is_compiled_graph", False))
+
+
+async def _only(chunk: Any) -> AsyncIterator[Any]:
+    yield chunk
+
+
+async def _gathered(chunks: AsyncIterator[Any], are_whole: bool = False) -> Any:
+    """The sum of the chunks, or the last one if they cannot be added or each is a whole state."""
+    total = None
+    async for chunk in chunks:
+        try:
+            total = chunk if total is None or are_whole else total + chunk
+        except TypeError:
+            total = chunk
+    return total
+
+
+def _with_progress(task: Task, manager: Any) -> Any:
+    if task.clock and task.clock.is_automatic:
+        manager.add_handler(_Progress(task.clock.touch))
+    return manager
+
+
+class _Progress(BaseCallbackHandler):
+    """Resets a node's idle timeout at every event under it."""
+
+    run_inline = True
+
+    def __init__(self, touch: Callable[[], None]) -> None:
+        events = (name for name in dir(BaseCallbackHandler) if name.startswith("on_"))
+        vars(self).update(dict.fromkeys(events, lambda *_, **__: touch()))
+
+
+def _records(handler: Any) -> bool:
+    return isinstance(handler, BaseTracer) and _StreamingCallbackHandler not in type(handler).__mro__
+
+
+class _Processed:
+    """A tracer that sees one node's input and output through the node's `TracePolicy`."""
+
+    def __init__(self, tracer: Any, policy: Any) -> None:
+        self.tracer = tracer
+        self.policy = policy
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.tracer, name)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> Any:
+        return self.tracer.on_chain_start(serialized, _process(self.policy.process_inputs, inputs), **run)
+
+    def on_chain_end(self, outputs: Any, **run: Any) -> Any:
+        return self.tracer.on_chain_end(_process(self.policy.process_outputs, outputs), **run)
+
+
+def _process(processor: Callable[[Any], Any] | None, value: Any) -> Any:
+    try:
+        return processor(value) if processor else value
+    except Exception:
+        logging.getLogger("graphgen").exception("A TracePolicy raised, so the trace holds the whole value")
+        return value

@@ -1,0 +1,328 @@
+"""Collecting a graph's live values: schemas, callables and policies. Edges are the wiring's business."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Self
+
+from graphgen_runtime.engine.core.schemas import Field, read_fields
+from graphgen_runtime.engine.core.shape import MANAGED, Reads, Shape, router_key
+from graphgen_runtime.engine.core.signatures import name_of
+from graphgen_runtime.engine.core.specs import NodeSpec, RouterSpec, Site, text
+from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, NS_END, NS_SEP, ROOT, START
+from graphgen_runtime.values.fields import is_model_class
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.wiring import Wiring
+    from graphgen_runtime.pregel import CompiledStateGraph
+
+
+class Collector:
+    """The part that a rewritten builder and the stand-in have in common."""
+
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
+
+    def __init__(
+        self,
+        state_schema: Any,
+        context_schema: Any = None,
+        *,
+        input_schema: Any = None,
+        output_schema: Any = None,
+        **old_keywords: Any,
+    ) -> None:
+        new_names = {"config_schema": "context_schema", "input": "input_schema", "output": "output_schema"}
+        old = _renamed("StateGraph", old_keywords, new_names)
+        self.state_schema = state_schema
+        self.context_schema = context_schema or old.get("context_schema")
+        self.input_schema = input_schema or old.get("input_schema") or state_schema
+        self.output_schema = output_schema or old.get("output_schema") or state_schema
+        self.nodes: dict[str, NodeSpec] = {}
+        self.routers: dict[str, list[RouterSpec]] = {}
+        self.fields: dict[str, Field] = {}
+        self.schemas: dict[Any, dict[str, Field]] = {}
+        self.defaults: dict[str, Any] = {}
+        self.site = self._locate()
+        self._add_schema(self.state_schema)
+        for schema in (self.input_schema, self.output_schema):
+            self._add_schema(schema, managed_allowed=False)
+
+    def _locate(self) -> Site:
+        return None
+
+    def _add_schema(self, schema: Any, managed_allowed: bool = True) -> None:
+        if schema in self.schemas:
+            return
+        fields = read_fields(schema)
+        managed = {key: field for key, field in fields.items() if field.kind == MANAGED}
+        if managed and (not managed_allowed or ROOT in managed):
+            raise ValueError(f"Managed values ({', '.join(managed)}) cannot be in an input or output schema")
+        self.schemas[schema] = {key: field for key, field in fields.items() if key not in managed} | managed
+        for key, field in self.schemas[schema].items():
+            if not field.agrees_with(self.fields.setdefault(key, field)):
+                raise ValueError(f"Channel '{key}' already exists with a different type: annotate it the same way")
+
+    def _add_node(
+        self,
+        node: Any,
+        action: Any = None,
+        *,
+        defer: bool = False,
+        metadata: dict[str, Any] | None = None,
+        input_schema: Any = None,
+        retry_policy: Any = None,
+        cache_policy: Any = None,
+        error_handler: Any = None,
+        destinations: Any = None,
+        timeout: Any = None,
+        trace_policy: Any = None,
+        **old_keywords: Any,
+    ) -> str:
+        old = _renamed("add_node", old_keywords, {"retry": "retry_policy", "input": "input_schema"})
+        name, action = (node, action) if isinstance(node, str) else (name_of(node), node)
+        self._check_node(name, action)
+        spec = NodeSpec(name, action, input_schema or old.get("input_schema"), self._locate())
+        spec.read_annotations(self.schemas)
+        spec.input_schema = spec.input_schema or self.state_schema
+        spec.defer, spec.metadata, spec.timeout = bool(defer), metadata, _timeout_policy(timeout)
+        spec.retry_policy = old.get("retry_policy") if retry_policy is None else retry_policy
+        spec.cache_policy, spec.trace_policy = cache_policy, trace_policy
+        if destinations is not None:
+            spec.ends = dict(destinations) if isinstance(destinations, dict) else tuple(destinations)
+        if error_handler is not None:
+            self._add_handler(f"{ERROR_HANDLER_PREFIX}{name}", error_handler, spec.input_schema, self.nodes)
+        self.nodes[name] = spec
+        self._add_schema(spec.input_schema)
+        return name
+
+    def _check_node(self, name: str, action: Any) -> None:
+        if action is None:
+            raise RuntimeError(f"Node `{name}` has nothing to run: pass its function after the name.")
+        if name in self.nodes:
+            raise ValueError(f"Node `{name}` already present. Give each node a name of its own.")
+        if name in (START, END):
+            raise ValueError(f"Node `{name}` is reserved. Choose another name.")
+        for separator in (NS_SEP, NS_END):
+            if separator in name:
+                raise ValueError(f"'{separator}' is a reserved character: rename the node `{name}`.")
+
+    def _add_handler(self, name: str, handler: Any, schema: Any, nodes: dict[str, NodeSpec]) -> None:
+        if name in nodes:
+            raise ValueError(f"The error handler needs the node name `{name}`, which already exists. Rename that node.")
+        nodes[name] = NodeSpec(name, handler, schema, self._locate())
+        nodes[name].is_error_handler = True
+
+    def _add_sequence(self, nodes: Sequence[Any]) -> list[tuple[str, str]]:
+        """Add the nodes, and return the edges between them."""
+        if not nodes:
+            raise ValueError("Sequence requires at least one node.")
+        pairs = (
+            node if isinstance(node, tuple) else (getattr(node, "__name__", type(node).__name__), node)
+            for node in nodes
+        )
+        names = [self._add_node(*pair) for pair in pairs]
+        return list(zip(names, names[1:], strict=False))
+
+    def _add_router(self, source: str, path: Any, path_map: Any) -> None:
+        router = RouterSpec(source, path, path_map, self.schemas, self._locate())
+        siblings = self.routers.setdefault(source, [])
+        if any(router.name == sibling.name for sibling in siblings):
+            raise ValueError(f"Branch with name `{router.name}` already exists for node `{source}`. Rename one router.")
+        siblings.append(router)
+        if router.input_schema:
+            self._add_schema(router.input_schema)
+
+    def _set_defaults(
+        self,
+        *,
+        retry_policy: Any = None,
+        cache_policy: Any = None,
+        error_handler: Any = None,
+        timeout: Any = None,
+        trace_policy: Any = None,
+    ) -> None:
+        given = {
+            "retry_policy": retry_policy,
+            "cache_policy": cache_policy,
+            "error_handler": error_handler,
+            "timeout": _timeout_policy(timeout),
+            "trace_policy": trace_policy,
+        }
+        self.defaults |= {name: value for name, value in given.items() if value is not None}
+
+    def all_nodes(self) -> dict[str, NodeSpec]:
+        """The nodes with the default error handler, which is never left in the builder."""
+        nodes = dict(self.nodes)
+        if "error_handler" in self.defaults:
+            self._add_handler(DEFAULT_ERROR_HANDLER, self.defaults["error_handler"], self.state_schema, nodes)
+        return nodes
+
+    def _apply_defaults(self, nodes: dict[str, NodeSpec]) -> None:
+        # As in LangGraph, a default that one compile applied stays on the node for the next.
+        for name, value in self.defaults.items():
+            for spec in nodes.values() if name != "error_handler" else ():
+                if getattr(spec, name) is None and not (name == "cache_policy" and spec.is_error_handler):
+                    setattr(spec, name, value)
+
+    def router_schema(self, router: RouterSpec) -> Any:
+        source = self.nodes.get(router.source)
+        return router.input_schema or (source.input_schema if source else self.state_schema)
+
+    def shape(self) -> Shape:
+        """The shape of what has been collected. Edges and joins are added by whoever knows them."""
+        reads = {schema: Reads(tuple(fields), is_model_class(schema)) for schema, fields in self.schemas.items()}
+        state = reads[self.state_schema]
+        keys = (*state.keys, *sorted(self.fields.keys() - set(state.keys)))
+        routers = (
+            (text(source), tuple(router.shape(reads[self.router_schema(router)]) for router in found))
+            for source, found in self.routers.items()
+        )
+        return Shape(
+            keys=tuple((key, self.fields[key].kind) for key in keys),
+            state=state,
+            input=reads[self.input_schema],
+            output=reads[self.output_schema],
+            nodes=tuple(sorted(spec.shape(reads[spec.input_schema]) for spec in self.all_nodes().values())),
+            edges=(),
+            joins=(),
+            routers=tuple(sorted(routers)),
+        )
+
+    def callable_names(self) -> tuple[tuple[str, str], ...]:
+        """What the program calls each router, by its `router_key`."""
+        found = ((source, index, spec) for source, specs in self.routers.items() for index, spec in enumerate(specs))
+        return tuple(sorted((router_key(text(source), index), spec.name) for source, index, spec in found))
+
+    def _wiring(self, interrupts: list[str]) -> Wiring:
+        raise NotImplementedError
+
+    def compile(
+        self,
+        checkpointer: Any = None,
+        *,
+        cache: Any = None,
+        store: Any = None,
+        interrupt_before: Any = None,
+        interrupt_after: Any = None,
+        debug: bool = False,
+        name: str | None = None,
+        transformers: Any = None,
+    ) -> CompiledStateGraph:
+        from graphgen_runtime.engine.core.program import Program, ensure_valid_checkpointer
+        from graphgen_runtime.pregel import CompiledStateGraph
+
+        ensure_valid_checkpointer(checkpointer)
+        before, after = (_breakpoints(given) for given in (interrupt_before, interrupt_after))
+        interrupts = [node for given in (before, after) if given != "*" for node in given]
+        wiring = self._wiring(interrupts)
+        nodes = self.all_nodes()
+        self._apply_defaults(nodes)
+        _check_breakpoints(interrupts, nodes)
+        graph = CompiledStateGraph(self, Program(wiring, self, nodes))
+        graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
+        if checkpointer is not None and not isinstance(checkpointer, bool):
+            graph.checkpointer = layer("engine.durable.access").allowing_schemas(checkpointer, graph)
+        graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
+        graph.debug, graph.name, graph.stream_transformers = debug, name or "LangGraph", tuple(transformers or ())
+        return graph
+
+
+class Binder(Collector):
+    """What a plain builder becomes: it binds callables to a wiring that already has the edges."""
+
+    def __init__(self, wiring: Wiring, *schemas: Any, **keywords: Any) -> None:
+        super().__init__(*schemas, **keywords)
+        self.wiring = wiring
+        self.sequence_edges: list[tuple[str, str]] = []
+
+    def bind(self, node: Any, action: Any = None, **options: Any) -> Self:
+        self._add_node(node, action, **options)
+        return self
+
+    def bind_sequence(self, nodes: Sequence[Any]) -> Self:
+        self.sequence_edges += self._add_sequence(nodes)
+        return self
+
+    def bind_router(self, source: str, path: Any, path_map: Any = None) -> Self:
+        self._add_router(source, path, path_map)
+        return self
+
+    def bind_defaults(self, **defaults: Any) -> Self:
+        self._set_defaults(**defaults)
+        return self
+
+    @property
+    def edges(self) -> set[tuple[str, str]]:
+        return set(self.wiring.edges)
+
+    @property
+    def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
+        return {(join.sources, join.target) for join in self.wiring.joins}
+
+    def validate(self, interrupt: Sequence[str] | None = None) -> Self:
+        """Only a valid graph has a wiring, and `compile` checks that this is that graph."""
+        _check_breakpoints(interrupt or (), self.all_nodes())
+        return self
+
+    def shape(self) -> Shape:
+        """The bound values' shape, with the edges and path maps that the rewrite moved into the wiring."""
+        bound, wired = super().shape(), self.wiring.shape()
+        routers = []
+        wired_routers = dict(wired.routers)
+        for source, found in bound.routers:
+            merged = list(found)
+            for index, (spec, known) in enumerate(
+                zip(self.routers[source], wired_routers.get(source, ()), strict=False)
+            ):
+                if spec.by_hint and known.routes and not known.by_hint:
+                    merged[index] = found[index]._replace(targets=known.targets, routes=known.routes, by_hint=False)
+            routers.append((source, tuple(merged)))
+        edges = wired.edges
+        if self.sequence_edges:
+            edges = tuple(sorted({*edges, *((text(start), format(end)) for start, end in self.sequence_edges)}))
+        return bound._replace(edges=edges, joins=wired.joins, routers=tuple(routers))
+
+    def _wiring(self, interrupts: list[str]) -> Wiring:
+        from graphgen_runtime.engine.core.lookup import find_wiring
+
+        return find_wiring(self.shape(), [self.wiring])
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("add_", "set_")):
+            from graphgen_runtime.errors import ShapeError
+
+            raise ShapeError(
+                f"{name}() was called on a builder that was compiled as complete. "
+                "Compile again with this code reached: name it as a target, or run it with --exercise."
+            )
+        raise AttributeError(f"a compiled builder has no attribute {name!r}")
+
+
+def _renamed(call: str, given: dict[str, Any], new_names: dict[str, str]) -> dict[str, Any]:
+    if not given:
+        return given
+    from graphgen_runtime.engine.deprecation import renamed_keywords
+
+    return renamed_keywords(call, given, new_names)
+
+
+def _timeout_policy(timeout: Any) -> Any:
+    if timeout is None:
+        return None
+    from graphgen_runtime.values.policies import TimeoutPolicy
+
+    return TimeoutPolicy.coerce(timeout)
+
+
+def _breakpoints(given: Any) -> Any:
+    if isinstance(given, str) and given not in ("", "*"):
+        raise TypeError(f'interrupt_before and interrupt_after take "*" or a list of nodes: write [{given!r}]')
+    return "*" if given == "*" else list(given or ())
+
+
+def _check_breakpoints(names: Sequence[str], nodes: dict[str, NodeSpec]) -> None:
+    for name in names:
+        if name not in nodes:
+            raise ValueError(f"Interrupt node `{name}` not found")

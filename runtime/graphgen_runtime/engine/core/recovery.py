@@ -1,0 +1,156 @@
+"""What follows when a task raises: a parent's command, retries, and the error handler."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Awaitable, Sequence
+from contextvars import Context
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.engine.core.answers import is_invalid_resume
+from graphgen_runtime.engine.core.attempts import (
+    ReturnedRunnable,
+    attempt,
+    finish_inline,
+    finish_with,
+    finish_with_runnable,
+)
+from graphgen_runtime.engine.core.configs import without_task_ids
+from graphgen_runtime.errors import GraphBubbleUp, GraphDrained, GraphInterrupt, NodeCancelledError, ParentCommand
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.task import Task
+
+
+async def recover(task: Task, error: BaseException, outer: Context) -> None:
+    """Bring a task whose first attempt raised to its end: it has its writes, or `error` and perhaps `handler`."""
+    while True:
+        error = _translate_cancellation(task, error)
+        try:
+            remedy = _remedy(task, error, outer)
+        except Exception as faulty_policy:
+            error, remedy = faulty_policy, None
+        if remedy is None:
+            break
+        try:
+            return await remedy
+        except GeneratorExit:
+            raise
+        except BaseException as again:
+            error = again
+    give_up(task, error)
+
+
+def give_up(task: Task, error: BaseException) -> None:
+    task.error = error
+    if task.node.handler and is_failure(error) and not is_invalid_resume(error):
+        task.handler = handler_for(task)
+    task.run.troubled.append(task)
+
+
+def _remedy(task: Task, error: BaseException, outer: Context) -> Awaitable[None] | None:
+    if isinstance(error, ReturnedRunnable):
+        return finish_with_runnable(task, error.args[0], task.run.live)
+    if isinstance(error, ParentCommand) and _is_addressed_to(task, error):
+        return finish_with(task, error.args[0], task.run.live)
+    if is_failure(error) and (delay := _retry_delay(task, error)) is not None:
+        return _retry(task, error, delay, outer)
+    return None
+
+
+def is_failure(error: BaseException | None) -> bool:
+    """Whether it is an error that retries and handlers are for: not a pause, a command or a Ctrl-C."""
+    return isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
+
+
+def has_failed(task: Task) -> bool:
+    """Whether the task ends the step. One that paused does not: its siblings finish."""
+    error = (task.handler or task).error
+    return error is not None and not isinstance(error, GraphBubbleUp)
+
+
+def handler_for(task: Task) -> Task:
+    assert task.node.handler
+    handler = task.run.new_task(task.node.handler)
+    handler.step, handler.input, handler.failed = task.step, task.input, task
+    return handler
+
+
+def _translate_cancellation(task: Task, error: BaseException) -> BaseException:
+    """A CancelledError that the node raised of itself is a failure. One from outside goes on."""
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is None or not isinstance(error, asyncio.CancelledError):
+        return error
+    if task.run.loop and asyncio.current_task().cancelling():
+        raise error
+    failure = NodeCancelledError(task.node.name)
+    failure.__cause__ = error
+    return failure
+
+
+def _is_addressed_to(task: Task, signal: ParentCommand) -> bool:
+    command, namespace = signal.args[0], task.namespace()
+    if command.graph == command.PARENT:
+        from dataclasses import replace
+
+        parent = task.run.parent
+        signal.args = (replace(command, graph=parent.namespace() if parent else ""),)
+        return False
+    return command.graph in (namespace, without_task_ids(namespace), task.node.name)
+
+
+def _retry_delay(task: Task, error: BaseException) -> float | None:
+    if isinstance(error, NodeCancelledError) and error.node == task.node.name:
+        return None
+    error.add_note(f"During task with name '{task.node.name}' and id '{task.id()}'")
+    policy = next((policy for policy in task.node.retry_policy if _matches(policy.retry_on, error)), None)
+    if policy is None or task.attempt >= policy.max_attempts or is_invalid_resume(error):
+        return None
+    delay = min(policy.max_interval, policy.initial_interval * policy.backoff_factor ** (task.attempt - 1))
+    if policy.jitter:
+        import random
+
+        delay += random.uniform(0, 1)
+    return delay
+
+
+def _matches(retry_on: Any, error: BaseException) -> bool:
+    if isinstance(retry_on, (type, Sequence)):
+        return isinstance(error, retry_on if isinstance(retry_on, type) else tuple(retry_on))
+    return retry_on(error)
+
+
+async def _retry(task: Task, error: BaseException, delay: float, outer: Context) -> None:
+    task.first_attempt_time = task.first_attempt_time or time.time()
+    if task.run.loop:
+        await sys.modules["asyncio"].sleep(delay)
+    else:
+        time.sleep(delay)
+    if logging := sys.modules.get("logging"):  # if nothing imported it, nothing listens
+        message = "Retrying task %s after %.2f seconds (attempt %d)"
+        logging.getLogger("graphgen").info(message, task.node.name, delay, task.attempt, exc_info=error)
+    task.attempt += 1
+    task.asked, task.known_config = 0, None
+    task.clear_writes()
+    context = outer.copy()  # without what the failed attempt set
+    context.run(task.run.enter, task)
+    if task.run.loop:
+        await task.run.loop.create_task(attempt(task), context=context)
+    else:
+        context.run(finish_inline, attempt(task))
+
+
+def resolve(run: Run, tasks: list[Task]) -> None:
+    """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
+    if len(tasks) == 1 and tasks[0].handler is None:
+        raise run.troubled.pop().error  # type: ignore[misc]
+    tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
+    errors = [task.error for task in run.troubled if task.error and not task.handler]
+    run.troubled.clear()
+    if others := [error for error in errors if not isinstance(error, GraphInterrupt)]:
+        raise min(others, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained)))
+    if errors:
+        in_order = sorted((task for task in tasks if not task.handler), key=lambda task: task.index is None)
+        raise GraphInterrupt(tuple(pause for task in in_order if task.error for pause in task.error.args[0]))

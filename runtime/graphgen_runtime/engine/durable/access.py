@@ -1,0 +1,72 @@
+"""One way to call a saver, whether the run is sync or async."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.checkpoint.serde.allowlist import allowlist_for, strict_msgpack
+from graphgen_runtime.engine.core.configs import Config, patch_configurable
+from graphgen_runtime.engine.names import CONF
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.writes import Write
+    from graphgen_runtime.pregel import CompiledStateGraph
+
+
+class Access:
+    def __init__(self, saver: Any, is_async: bool) -> None:
+        self.saver = saver
+        self.is_async = is_async
+
+    def method(self, name: str) -> Any:
+        return getattr(self.saver, f"a{name}" if self.is_async else name)
+
+    async def call(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        result = self.method(name)(*arguments, **keywords)
+        return await result if self.is_async else result
+
+    async def history(self, config: Config, **query: Any) -> list[Any]:
+        found = self.method("list")(config, **query)
+        return [saved async for saved in found] if self.is_async else list(found)
+
+    async def put_writes(self, config: Config, writes: Sequence[Write], task_id: str, path: str = "") -> None:
+        method = self.method("put_writes")
+        paths = (path,) if _takes_path(getattr(method, "__func__", method)) else ()
+        await self.call("put_writes", config, writes, task_id, *paths)
+
+    async def is_superseded(self, config: Config, saved: Any) -> bool:
+        """Whether `config` names a checkpoint that is no longer its thread's latest."""
+        if saved is None or not config[CONF].get("checkpoint_id"):
+            return False
+        latest = await self.call("get_tuple", patch_configurable(config, {"checkpoint_id": None}))
+        return latest is not None and latest.checkpoint["id"] != saved.checkpoint["id"]
+
+
+@lru_cache(maxsize=64)
+def _takes_path(put_writes: Any) -> bool:
+    """Savers that were written for early LangGraph releases have no such parameter."""
+    if getattr(put_writes, "runs_inline", False):
+        return True
+    from inspect import signature
+
+    return "task_path" in signature(put_writes).parameters
+
+
+def allowing_schemas(saver: Any, graph: CompiledStateGraph) -> Any:
+    """Under strict msgpack, the saver or cache with leave to load the types that the graph's schemas name."""
+    program = graph.program
+    if program.allowlist is None:
+        program.allowlist = strict_msgpack() and allowlist_for([*program.schemas, graph.context_schema])
+    if program.allowlist is False or not hasattr(saver, "with_allowlist"):
+        return saver
+    return saver.with_allowlist(program.allowlist)
+
+
+def with_checkpoint_map(config: Config | None, metadata: Any) -> Any:
+    """A subgraph's config also names the checkpoint that each graph above it was at."""
+    if config is None or not (metadata and metadata.get("parents")):
+        return config
+    own = {config[CONF]["checkpoint_ns"]: config[CONF]["checkpoint_id"]}
+    return patch_configurable(config, {"checkpoint_map": {**metadata["parents"], **own}})

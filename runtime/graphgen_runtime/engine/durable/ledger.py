@@ -1,0 +1,237 @@
+"""`Ledger`: a run's state in LangGraph's terms of channels and versions, to and from a checkpoint.
+
+The loop itself needs none of this. It keeps a state dict and the labels that are ready, and the ledger follows it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.checkpoint.records import ensure_whole
+from graphgen_runtime.engine.core.writes import Write, callers_task
+from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.names import BRANCH, INPUT, INTERRUPT, MISSING, NULL_TASK_ID, PULL, PUSH, START, TASKS
+from graphgen_runtime.engine.xxh3 import xxh3_128_hex
+from graphgen_runtime.values.send import Send
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.task import Task
+    from graphgen_runtime.engine.durable.access import Access
+    from graphgen_runtime.engine.durable.deltas import Deltas
+
+FORMAT_VERSION = 4
+
+
+class Ledger:
+    def __init__(self, run: Run, saver: Any) -> None:
+        self.run = run
+        self.id = ""  # of the current checkpoint
+        self.highest: Any = None  # the highest version so far
+        self.updated: Collection[str] | None = None  # the channels that got a value in the last step
+        self.namespace = run.namespace()
+        self.next_version = saver.get_next_version
+        self.versions: dict[str, Any] = {}
+        self.new_versions: dict[str, Any] = {}  # since the last checkpoint that was stored
+        self.seen: dict[str, dict[str, Any]] = {}  # by node; the inner dicts are replaced, never changed
+        self.triggers: dict[str, Any] = {}  # the channels that last one step, with their values
+        self.has_sends = False
+        self.has_more_channels = bool(run.barriers or run.channels)
+        self.deltas: Deltas | None = None
+        if run.program.delta_keys:
+            self.deltas = layer("engine.durable.deltas").Deltas(self)
+
+    async def load(self, access: Access, saved: Any) -> None:
+        """Put the run where the checkpoint was taken."""
+        ensure_whole(saved, self.next_version)
+        run, checkpoint = self.run, saved.checkpoint
+        program, values = run.program, checkpoint["channel_values"]
+        self.id, self.versions = checkpoint["id"], dict(checkpoint["channel_versions"])
+        self.seen = dict(checkpoint["versions_seen"])
+        self.highest = max(self.versions.values(), default=None)
+        self.updated = checkpoint.get("updated_channels") or None
+        run.step = saved.metadata.get("step", -1)
+        if checkpoint["v"] < FORMAT_VERSION:
+            values = self._upgraded(saved)
+        ready = []
+        for channel, value in values.items():
+            if channel in program.plain_keys:
+                run.state[channel] = value
+            elif (node := program.by_trigger.get(channel)) and not node.defer:
+                self.triggers[channel] = value
+                ready.append(node.label)
+        run.ready, run.sends = tuple(ready), values.get(TASKS) or ()
+        run.input, self.has_sends = values.get(START), bool(run.sends)
+        if run.barriers:
+            run.barriers.restore(run, values, saved.config)
+        if run.channels:
+            run.channels.restore(values)
+        if self.deltas or self._had_deltas(values):
+            await layer("engine.durable.deltas").rebuild(self, access, saved)
+        if run.channels:
+            run.channels.mirror(run)
+        run.restore_order()
+
+    def _had_deltas(self, values: dict[str, Any]) -> bool:
+        for key in self.run.reducers:
+            if type(values[key]).__name__ == "_DeltaSnapshot" if key in values else key in self.versions:
+                return True
+        return False
+
+    def _upgraded(self, saved: Any) -> dict[str, Any]:
+        checkpoint, program = saved.checkpoint, self.run.program
+        for channel in self.versions.keys() - program.key_set - {START} if checkpoint["v"] < 3 else ():
+            if channel in program.nodes or channel.startswith(("start:", "branch:")) and not channel.startswith(BRANCH):
+                raise ValueError(
+                    f"Thread {saved.config['configurable']['thread_id']!r} was last saved by LangGraph 0.3 or earlier. "
+                    "Continue it once on LangGraph 1.x, which brings it up to date."
+                )
+        if not checkpoint.get("pending_sends"):
+            return checkpoint["channel_values"]
+        self.versions[TASKS] = self.new_versions[TASKS] = self.highest
+        return {**checkpoint["channel_values"], TASKS: checkpoint["pending_sends"]}
+
+    def name(self, task: Task) -> str:
+        """Give the task LangGraph's id, which is how saved writes find their task again."""
+        node = task.node
+        scope = f"{self.namespace}|{node.name}" if self.namespace else node.key
+        if task.failed is not None:
+            text = f"{task.scope()}{task.step}{node.key}{PUSH}node_error_handler{task.failed.id()}"
+        elif task.index is None:
+            text = f"{scope}{task.step}{node.key}{PULL}{''.join(node.triggers)}"
+        else:
+            text = f"{scope}{task.step}{node.key}{PUSH}{task.index}"
+        task.checkpoint_id = self.id
+        digits = xxh3_128_hex(bytes.fromhex(self.id.replace("-", "")) + text.encode())
+        task.known_id = name = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+        return name
+
+    def carrier(self, writes: Iterable[Write]) -> Task:
+        task = callers_task(self.run, writes)
+        task.known_id = NULL_TASK_ID
+        return task
+
+    def commit(self, tasks: list[Task], ends_step: bool = True) -> None:
+        """Apply writes from outside the loop, and record them."""
+        run, waiting = self.run, self.triggers
+        run.commit(tasks, ends_step)
+        if not ends_step:
+            self.triggers, self.has_sends = {}, False  # so that `record` does not count them as emptied
+        self.record(tasks)
+        for label in tasks[-1].next if tasks[-1].known_id == NULL_TASK_ID else ():
+            if channel := run.program.wakes.get(label):
+                self.triggers[channel] = run.input if channel == START else START
+        if not ends_step:
+            self.triggers = waiting | self.triggers
+
+    def record(self, tasks: list[Task]) -> None:
+        """Give one new version to each channel that the run changed when it applied these tasks' writes."""
+        run, versions = self.run, self.versions
+        program = run.program
+        updated: dict[str, Any] = {}  # only its keys count
+        triggers: dict[str, Any] = {}
+        for task in tasks:
+            node = task.node
+            if task.index is not None or task.failed is not None or task.stands_in:
+                self.seen.setdefault(INPUT if task.known_id == NULL_TASK_ID else node.key, {})
+            else:
+                seen = self.seen[node.key] = {}
+                for channel in node.triggers:
+                    if channel in versions:
+                        seen[channel] = versions[channel]
+            updated |= task.update
+            for update in task.earlier:
+                updated |= update
+            for label in task.next:
+                if label in program.wakes:
+                    triggers[program.wakes[label]] = None
+        if not program.plain_keys.issuperset(updated):
+            updated = dict.fromkeys(program.plain_keys.intersection(updated))
+        updated |= triggers
+        changed = self.triggers | updated
+        self.triggers, self.updated = triggers, updated
+        if run.sends or self.has_sends or self.has_more_channels:
+            self._record_the_rest(tasks, changed, updated)
+        if changed:
+            self.highest = self.next_version(self.highest, None)
+            changed = dict.fromkeys(changed, self.highest)
+            versions |= changed
+            self.new_versions |= changed
+
+    def _record_the_rest(self, tasks: list[Task], changed: dict[str, Any], updated: dict[str, Any]) -> None:
+        run = self.run
+        if any(task.sends for task in tasks):
+            changed[TASKS] = updated[TASKS] = None
+        elif self.has_sends:
+            changed[TASKS] = None
+        self.has_sends = bool(run.sends)
+        if run.barriers:
+            changed |= dict.fromkeys(run.barriers.changed)
+            updated |= dict.fromkeys(run.barriers.opened)
+        if run.channels:
+            changed |= dict.fromkeys(run.channels.changed)
+            updated |= {key: None for key in run.channels.changed if key in run.state}
+        if self.deltas:
+            self.deltas.note(tasks)
+
+    def mark_resumed(self) -> None:
+        known, now = self.run.program.channel_names, self.versions
+        if not known.issuperset(now):
+            now = {channel: now[channel] for channel in now if channel in known}
+        self.seen[INTERRUPT] = self.seen.get(INTERRUPT, {}) | now
+
+    def changed_since_resume(self) -> bool:
+        """A breakpoint holds only if so. Otherwise a run could never get past the one that it stopped at."""
+        seen = self.seen.get(INTERRUPT, {})
+        return any(channel not in seen or version > seen[channel] for channel, version in self.versions.items())
+
+    def checkpoint(self) -> dict[str, Any]:
+        """A new checkpoint of the run as it is now, which becomes the current one."""
+        run, versions = self.run, self.versions
+        values = run.state | self.triggers
+        if not values.keys() <= versions.keys():
+            values = {key: value for key, value in values.items() if key in versions}
+        if TASKS in versions:
+            values[TASKS] = [self.storable(send) for send in run.sends]
+        if self.has_more_channels:
+            self._add_the_rest(values)
+        self.id = new_checkpoint_id(run.step)
+        return {
+            "v": FORMAT_VERSION,
+            "ts": timestamp(),
+            "id": self.id,
+            "channel_values": values,
+            "channel_versions": versions.copy(),
+            "versions_seen": self.seen.copy(),
+            "updated_channels": None if self.updated is None else sorted(self.updated),
+        }
+
+    def _add_the_rest(self, values: dict[str, Any]) -> None:
+        run = self.run
+        if run.barriers:
+            values |= run.barriers.stored_values(self.versions)
+        for key, channel in run.channels.by_key.items() if run.channels else ():
+            values.pop(key, None)
+            if key in self.versions and (value := channel.checkpoint()) is not MISSING:
+                values[key] = value
+
+    def take_new_versions(self) -> dict[str, Any]:
+        taken, self.new_versions = self.new_versions, {}
+        return taken
+
+    def storable(self, send: Any) -> Any:
+        """A Send without the keys that are never saved."""
+        untracked = self.run.program.untracked_keys
+        if not (untracked and isinstance(send, Send) and isinstance(send.arg, dict)):
+            return send
+        return Send(send.node, {key: send.arg[key] for key in send.arg if key not in untracked}, timeout=send.timeout)
+
+    def storable_writes(self, writes: list[Write]) -> list[Write]:
+        left_out = self.run.program.untracked_keys
+        if self.deltas:
+            left_out |= self.deltas.kept_from_anchor()
+        if not left_out:
+            return writes
+        return [(key, self.storable(value) if key == TASKS else value) for key, value in writes if key not in left_out]

@@ -1,0 +1,230 @@
+"""`Session`: what a run saves, and when."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.engine.core.configs import Config, patch_configurable
+from graphgen_runtime.engine.core.writes import Write, all_writes, restore_writes
+from graphgen_runtime.engine.durable.access import Access, allowing_schemas
+from graphgen_runtime.engine.durable.ledger import Ledger
+from graphgen_runtime.engine.durable.opening import open_thread, starting_place
+from graphgen_runtime.engine.durable.pending import Pending
+from graphgen_runtime.engine.durable.writer import writer_for
+from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.names import (
+    CONF,
+    ERROR,
+    ERROR_SOURCE_NODE,
+    INTERRUPT,
+    NO_WRITES,
+    NS_END,
+    NULL_TASK_ID,
+    RESUME,
+)
+from graphgen_runtime.engine.xxh3 import xxh3_128_hex
+from graphgen_runtime.errors import GraphBubbleUp, GraphInterrupt
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.task import Task
+
+_NO_PENDING = Pending(None)
+
+
+class Session:
+    config: Config  # names the loaded checkpoint; for the `checkpoints` stream, the last that was stored
+    parent_config: Config | None = None  # and that one's parent
+    metadata: dict[str, Any] = {}  # of the current checkpoint; replaced, never changed
+    reruns = False  # whether tasks that have saved writes run again
+    unstored: dict[str, Any] | None = None  # under durability "exit", the current checkpoint
+    blank_id = ""  # under "exit", on a new thread: an id that sorts before all the run's own
+    is_open = False
+
+    has_answer = False  # the current checkpoint was given a bare answer, though a question may have taken it since
+    answered: Task | None = None  # the task that took it
+
+    def __init__(self, run: Run, saver: Any) -> None:
+        self.run = run
+        run.saver = saver = allowing_schemas(saver, run.graph)
+        self.access = Access(saver, run.loop is not None)
+        self.ledger = Ledger(run, saver)
+        self.writer = writer_for(self.access, run.durability)
+        self.pending = _NO_PENDING  # what earlier runs saved against the current checkpoint
+        self.has_channels = run.channels is not None
+        self.saves_at_exit = run.durability == "exit"
+        self.held_writes: list[tuple[list[Write], str, str]] = []  # until exit
+        self.shows_checkpoints = bool(run.outlets and ("checkpoints" in run.outlets or "debug" in run.outlets))
+
+    async def open(self) -> bool:
+        self.config = starting_place(self.run.config())
+        self.parents = self.config[CONF].get("checkpoint_map", {})
+        resumes = await open_thread(self)
+        self.writer.check()
+        self.is_open = True
+        return resumes
+
+    async def load(self, saved: Any) -> None:
+        run = self.run
+        if saved is None:
+            run.step = -2
+            if self.saves_at_exit:
+                self.blank_id = new_checkpoint_id(run.step)
+        else:
+            await self.ledger.load(self.access, saved)
+            self.config = patch_configurable(self.config, saved.config[CONF])
+            self.parent_config, self.metadata = saved.parent_config, saved.metadata
+            if saved.pending_writes:
+                self.pending = Pending(saved.pending_writes)
+                if self.ledger.deltas and self.saves_at_exit:
+                    self.ledger.deltas.force(write[1:] for write in saved.pending_writes)
+        run.stop = run.step + run.recursion_limit + 2
+        self.writer.start_at(self.config)
+
+    def start_branch(self, source: str) -> None:
+        """Take a checkpoint that leaves behind whatever was saved against the loaded one."""
+        if self.ledger.deltas:
+            self.ledger.deltas.abandon(self.pending)
+        self.run.step += 1
+        self.save_step([], source)
+
+    def offer_answer(self, answer: Any) -> None:
+        self.has_answer, self.answers = answer is not None, [answer]
+
+    def take_answer(self, asker: Task) -> Any:
+        try:
+            answer = self.answers.pop()
+        except IndexError:
+            return None
+        self.answered = asker
+        return answer
+
+    def _hides_answer(self, asker: Task) -> bool:
+        """Whether the task saved the bare answer where `Pending.unused_answer` will not see that it was taken."""
+        if asker.run is not self.run:
+            return asker.run.graph.checkpointer is not False
+        # Beside ordinary writes, a SQL saver keeps the list of answers that it had before.
+        return len(asker.answers) > 1 and (asker.error is None or asker.handler is not None)
+
+    def prepare(self, tasks: list[Task]) -> list[Task]:
+        """Those of a step's tasks that have to run: `tasks` itself, if nothing was saved of any."""
+        if self.shows_checkpoints:
+            layer("engine.durable.snapshots").show_checkpoint(self, tasks)
+        if not self.pending.tasks:
+            return tasks
+        to_run = [left for task in tasks if (left := self._restore(task))]
+        if self.ledger.deltas:
+            done = (each for task in tasks for each in (task, task.handler) if each and each.done)
+            self.ledger.deltas.abandon(self.pending, kept=done)
+        return to_run
+
+    def _restore(self, task: Task) -> Task | None:
+        """Give a task what it had when the thread stopped. Returns what is left to run: it, its handler or nothing."""
+        outcome = self.pending.of(task.id())
+        is_handled = outcome.is_handled and outcome.error is not None and task.node.handler is not None
+        if self.reruns or not (outcome.writes or is_handled):
+            task.answers = [*outcome.answers, *self._mapped_answer(task, len(outcome.answers))]
+            return task
+        restore_writes(task, outcome.writes)
+        task.done = True
+        if not is_handled:
+            return None
+        task.error, task.handler = outcome.error, layer("engine.core.recovery").handler_for(task)
+        self.run.troubled.append(task)
+        return self._restore(task.handler)
+
+    def _mapped_answer(self, task: Task, position: int) -> list[Any]:
+        if answers := self.run.answer_map:
+            # LangGraph 1.3 gives each of a task's later questions an id of its own.
+            for place in (f"{task.namespace()}|{position}", task.namespace()):
+                if (interrupt_id := xxh3_128_hex(place.encode())) in answers:
+                    return [answers[interrupt_id]]
+        return []
+
+    def save_task(self, task: Task) -> None:
+        writes: list[Write]
+        writes = all_writes(task) or [(NO_WRITES, None)] if task.error is None else _unfinished_writes(task)
+        if task.asked and task.answers and writes:
+            writes.append((RESUME, list(task.answers)))
+        if task.index is None and task.failed is None:
+            path = task.node.path_text
+        else:
+            path = "~" + ", ".join(f"{part:010d}" if isinstance(part, int) else str(part) for part in task.path())
+        self.save_writes(task.known_id or self.ledger.name(task), writes, path)
+
+    def save_writes(self, task_id: str, writes: list[Write], path: str) -> None:
+        if self.has_channels:
+            # If they were all untracked, none is saved: only running the task again brings them back.
+            writes = self.ledger.storable_writes(writes)
+        if self.saves_at_exit and writes:
+            self.held_writes.append((writes, task_id, path))
+        elif writes:
+            self.writer.put_writes(writes, task_id, path)
+
+    def save_step(self, tasks: list[Task], source: str = "loop") -> None:
+        """Take a checkpoint, after recording the writes of the tasks that the run has just applied, if any."""
+        ledger = self.ledger
+        if tasks:
+            ledger.record(tasks)
+            self.has_answer, self.answered = False, None
+        checkpoint = ledger.checkpoint()
+        self.metadata = metadata = {"source": source, "step": self.run.step, "parents": self.parents}
+        self.pending = _NO_PENDING
+        if self.has_channels or self.saves_at_exit or self.shows_checkpoints:
+            if ledger.deltas:
+                ledger.deltas.count(metadata)
+            if self.saves_at_exit:
+                self.unstored, self.held_writes = checkpoint, []
+            else:
+                self._store(checkpoint)
+        else:
+            self.writer.put(checkpoint, metadata, ledger.new_versions)
+            ledger.new_versions = {}
+
+    def _store(self, checkpoint: dict[str, Any]) -> None:
+        if deltas := self.ledger.deltas:
+            replayed = deltas.snapshot(checkpoint, self.metadata)
+            if replayed and self.saves_at_exit:
+                self._store_skipped_writes(replayed, checkpoint["id"])
+        self.parent_config = self.config if self.config[CONF].get("checkpoint_id") else None
+        self.config = patch_configurable(self.config, {"checkpoint_id": checkpoint["id"]})
+        self.writer.put(checkpoint, self.metadata, self.ledger.take_new_versions())
+
+    def _store_skipped_writes(self, writes: list[Write], task_id: str) -> None:
+        """The delta writes of steps that were never stored go against the last checkpoint that was, as one task."""
+        if self.blank_id:
+            empty: dict[str, Any] = {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
+            self.writer.put({"v": 4, "id": self.blank_id, "ts": timestamp(), **empty}, {"step": -2}, {})
+        self.writer.put_writes(writes, task_id, "")
+
+    async def close(self, error: BaseException | None) -> None:
+        if self.is_open:
+            if error is None and self.shows_checkpoints:
+                layer("engine.durable.snapshots").show_checkpoint(self, [])
+            if self.answered and self._hides_answer(self.answered):
+                # Left here, it would also answer the next question.
+                self.save_writes(NULL_TASK_ID, [(RESUME, None)], "")
+            # A subgraph that ran to its end or its recursion limit under a task's id is never read again.
+            if self.saves_at_exit and (NS_END not in self.ledger.namespace or error and self.run.step <= self.run.stop):
+                if self.unstored:
+                    self._store(self.unstored)
+                for held in self.held_writes:
+                    self.writer.put_writes(*held)
+        try:
+            await self.writer.wait()
+        except BaseException as stopped:
+            # The root waits for its own saves when it is cancelled, and no subgraph's may outlast them.
+            if self.run.parent and self.run.loop and isinstance(stopped, sys.modules["asyncio"].CancelledError):
+                await self.writer.wait()
+            raise
+
+
+def _unfinished_writes(task: Task) -> list[Write]:
+    error = task.error
+    if isinstance(error, GraphBubbleUp):
+        return [(INTERRUPT, error.args[0])] if isinstance(error, GraphInterrupt) and error.args[0] else []
+    if task.handler:
+        return [*all_writes(task), (ERROR, error), (ERROR_SOURCE_NODE, task.node.name)]
+    return [(ERROR, error)]  # with any other write it would count as finished

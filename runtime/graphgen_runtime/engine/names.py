@@ -1,0 +1,110 @@
+"""Names that programs and stored checkpoints see: constants, channels, triggers and task ids. Each is LangGraph's."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+START = "__start__"
+END = "__end__"
+TAG_NOSTREAM = "nostream"
+TAG_HIDDEN = "langsmith:hidden"
+
+# Channels and the kinds of a task's saved writes
+ROOT = "__root__"
+TASKS = "__pregel_tasks"
+BRANCH = "branch:to:"
+INPUT = "__input__"
+INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
+ERROR = "__error__"
+ERROR_SOURCE_NODE = "__error_source_node__"
+NO_WRITES = "__no_writes__"
+OVERWRITE = "__overwrite__"
+
+# Task paths and namespaces
+PULL = "__pregel_pull"
+PUSH = "__pregel_push"
+NS_SEP = "|"
+NS_END = ":"
+NULL_TASK_ID = "00000000-0000-0000-0000-000000000000"
+
+DEFAULT_RECURSION_LIMIT = int(os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT", 10007))
+DEFAULT_ERROR_HANDLER = "__default_error_handler__"
+ERROR_HANDLER_PREFIX = "__error_handler__"
+
+# Keys of config["configurable"]
+CONF = "configurable"
+CONFIG_KEY_THREAD_ID = "thread_id"
+CONFIG_KEY_CHECKPOINT_ID = "checkpoint_id"
+CONFIG_KEY_CHECKPOINT_NS = "checkpoint_ns"
+CONFIG_KEY_CHECKPOINT_MAP = "checkpoint_map"
+CONFIG_KEY_CACHE = "__pregel_cache"
+CONFIG_KEY_CHECKPOINTER = "__pregel_checkpointer"
+CONFIG_KEY_EXECUTORS = "graphgen_executors"  # ours: the nodes that run on an Executor
+CONFIG_KEY_NODE_ERROR = "__pregel_node_error"
+CONFIG_KEY_READ = "__pregel_read"
+CONFIG_KEY_READ_STATE = "__pregel_read_state"
+CONFIG_KEY_RUNTIME = "__pregel_runtime"
+CONFIG_KEY_SEND = "__pregel_send"
+CONFIG_KEY_TASK = "__pregel_task"  # ours: how a child graph finds the task that called it
+CONFIG_KEY_TASK_ID = "__pregel_task_id"
+
+MISSING: Any = object()
+
+
+class OverwriteBase:
+    """Lets the engine recognize an `Overwrite` without importing dataclasses."""
+
+    __slots__ = ()
+    value: Any
+
+
+def trigger_channel(label: str) -> str:
+    """The channel that edges, routes and gotos write in order to start a node."""
+    return BRANCH + label
+
+
+def join_channel(sources: Iterable[str], label: str) -> str:
+    return f"join:{'+'.join(sources)}:{label}"
+
+
+def node_triggers(label: str, join_channels: Iterable[str] = ()) -> tuple[str, ...]:
+    """All the channels that start a node, in the order in which its tasks' ids list them."""
+    return (START,) if label == START else tuple(sorted((trigger_channel(label), *join_channels)))
+
+
+def as_uuid(digits: str) -> str:
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
+def task_id(checkpoint_id: str, scope: str, step: int, node: str, cause: str) -> str:
+    """How saved writes find their task again. `scope` is the task's namespace without its id.
+
+    `cause` is what `by_triggers`, `by_send` or `by_failure` gives.
+    """
+    text = f"{scope}{step}{node}{cause}"
+    return as_uuid(_hasher()(bytes.fromhex(checkpoint_id.replace("-", "")) + text.encode()))
+
+
+def by_triggers(triggers: Iterable[str]) -> str:
+    return PULL + "".join(triggers)
+
+
+def by_send(index: int) -> str:
+    return f"{PUSH}{index}"
+
+
+def by_failure(failed_task_id: str) -> str:
+    return f"{PUSH}node_error_handler{failed_task_id}"
+
+
+def interrupt_id(namespace: str) -> str:
+    return _hasher()(namespace.encode())
+
+
+@cache
+def _hasher() -> Callable[[bytes], str]:
+    from graphgen_runtime.engine.xxh3 import xxh3_128_hex  # only a run that saves or pauses needs it
+
+    return xxh3_128_hex

@@ -1,8 +1,0 @@
-"""Running chosen nodes on a `concurrent.futures.Executor`: `{"configurable": {"graphgen_executors": {node: pool}}}`.
-
-Only the node's own function moves. Its routers, retries, error handler and checkpoints stay with the run.
-"""
-
-
-class ExecutorError(RuntimeError):
-    """A node was sent to another process, and something that it needs cannot go there or come back."""
