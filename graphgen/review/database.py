@@ -15,7 +15,7 @@ import msgpack
 
 from graphgen.diagnostics import refusal
 from graphgen.review.kinds import ClassName, StoredObject
-from graphgen_runtime.checkpoint.serde import format as ext
+from graphgen_runtime.engine.storage import format as ext
 from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 
 _LATEST = "SELECT checkpoint_ns, max(checkpoint_id) FROM checkpoints WHERE thread_id = ? GROUP BY checkpoint_ns"

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -30,3 +32,13 @@ def test_the_cache_and_an_encrypted_thread_open(file):
     assert SqliteCache(path=file).get([CACHE_KEY]) == {CACHE_KEY: CACHED}
     with SqliteSaver.from_conn_string(file) as saver:
         assert encrypting(saver).get(config("encrypted"))["channel_values"] == {"pin": 1234}
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("store.base.ops", "Item"), ("store.base.ops", "PutOp"), ("checkpoint.records", "CheckpointTuple")],
+)
+def test_a_class_that_has_moved_is_pickled_and_found_under_its_first_name(module, name):
+    first = f"cgraphgen_runtime.{module}\n{name}\n".encode()
+    program = f"import pickle; assert pickle.dumps(pickle.loads({first!r} + b'.'), 0).startswith({first!r})"
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -4,8 +4,8 @@ import msgpack
 import pytest
 from langchain_core.messages import AIMessage
 
-from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH, StoredDataError
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.engine.storage.format import MAX_BYTES, MAX_TYPED_DEPTH, StoredDataError
 from tests.storage.samples import Box
 from tests.support.environment import ROOT
 from tests.support.workspace import printed, python

@@ -12,9 +12,9 @@ import msgpack
 import pytest
 
 from graphgen_runtime.checkpoint.memory import InMemorySaver
-from graphgen_runtime.checkpoint.serde.allowlist import allowlist_for
 from graphgen_runtime.checkpoint.serde.format import StoredDataError
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.engine.storage.allowlist import allowlist_for
 from tests.storage.samples import Box, Colour, Level, Mood, Pair, Person, Spot, config, save, typed
 
 SAMPLES = Box.__module__

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.serde import jsonplus as real_jsonplus
 
-from graphgen_runtime.checkpoint.serde.allowlist import VALUE_TYPES
 from graphgen_runtime.checkpoint.serde.format import StoredDataError
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.engine.storage.allowlist import VALUE_TYPES
 from tests.storage.samples import Box, Colour, Level, Mood, Pair, Person, typed
 
 ours, real = JsonPlusSerializer(), real_jsonplus.JsonPlusSerializer()

@@ -18,7 +18,8 @@ import pytest
 
 from graphgen import START, StateGraph
 from graphgen_runtime.checkpoint.memory import InMemorySaver
-from graphgen_runtime.checkpoint.sqlite import SqliteSaver, batch
+from graphgen_runtime.checkpoint.sqlite import SqliteSaver
+from graphgen_runtime.engine.storage.sqlite import batch
 from graphgen_runtime.types import Command, Send, interrupt
 from tests.storage.samples import Mood
 from tests.support.environment import ROOT

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from graphgen_runtime.cache.base import BaseCache, FullKey, Namespace, ValueT
-from graphgen_runtime.cache.entries import Entry, from_entry, has_expired, to_entry
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
+from graphgen_runtime.engine.storage.cache_entries import Entry, from_entry, has_expired, to_entry
 
 
 class InMemoryCache(BaseCache[ValueT]):

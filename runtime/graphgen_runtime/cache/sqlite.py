@@ -7,8 +7,8 @@ from typing import Any
 from weakref import finalize
 
 from graphgen_runtime.cache.base import BaseCache, FullKey, Namespace, ValueT
-from graphgen_runtime.cache.entries import from_entry, has_expired, to_entry
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
+from graphgen_runtime.engine.storage.cache_entries import from_entry, has_expired, to_entry
 
 _SCHEMA = """
 PRAGMA journal_mode=WAL;
@@ -68,6 +68,6 @@ def _joined(namespace: Namespace) -> str:
 
 
 async def _off_loop(method: Callable[..., Any], argument: Any) -> Any:
-    from graphgen_runtime.checkpoint.sqlite.worker import off_loop  # it imports asyncio
+    from graphgen_runtime.engine.storage.sqlite.worker import off_loop  # it imports asyncio
 
     return await off_loop(None, method, argument)

@@ -1,1 +1,3 @@
-"""Savers and the stored format. Nothing is imported here: a graph with no saver uses `xxh3` and `ids` alone."""
+"""Savers and serializers."""
+
+from graphgen_runtime.engine.storage import records  # noqa: F401 (stored data names it as a module of this package)

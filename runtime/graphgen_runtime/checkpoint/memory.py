@@ -12,7 +12,9 @@ from itertools import islice
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver
-from graphgen_runtime.checkpoint.drafts import (
+from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
+from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.engine.storage.drafts import (
     EMPTY,
     Draft,
     Drafter,
@@ -23,7 +25,8 @@ from graphgen_runtime.checkpoint.drafts import (
     insert,
     lock,
 )
-from graphgen_runtime.checkpoint.records import (
+from graphgen_runtime.engine.storage.format import naming
+from graphgen_runtime.engine.storage.records import (
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
@@ -41,9 +44,6 @@ from graphgen_runtime.checkpoint.records import (
     next_text_version,
     record_name,
 )
-from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
-from graphgen_runtime.checkpoint.serde.format import naming
-from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 Entry = tuple[Stored, Stored, str | None] | Draft  # checkpoint, metadata, parent's id
 Key = tuple[Any, str, str]  # thread id, namespace, checkpoint id

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from graphgen_runtime.store.base import BaseStore
-from graphgen_runtime.store.base.ops import (
+from graphgen_runtime.values.store_ops import (
     GetOp,
     IndexConfig,
     Item,

@@ -6,7 +6,10 @@ import builtins
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
-from graphgen_runtime.checkpoint.records import (  # noqa: F401 (programs import them from here)
+from graphgen_runtime.checkpoint.serde.base import SerializerProtocol, maybe_add_typed_methods
+from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer, with_wider_serde
+from graphgen_runtime.engine.lazy import lazy_exports
+from graphgen_runtime.engine.storage.records import (  # noqa: F401 (programs import them from here)
     EXCLUDED_METADATA_KEYS,
     LATEST_VERSION,
     WRITES_IDX_MAP,
@@ -28,9 +31,6 @@ from graphgen_runtime.checkpoint.records import (  # noqa: F401 (programs import
     get_serializable_checkpoint_metadata,
     writes_sort_key,
 )
-from graphgen_runtime.checkpoint.serde.base import SerializerProtocol, maybe_add_typed_methods
-from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer, with_wider_serde
-from graphgen_runtime.engine.lazy import lazy_exports
 
 __getattr__ = lazy_exports(
     __name__,

@@ -4,8 +4,8 @@ import os
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.serde.base import CipherProtocol, SerializerProtocol
-from graphgen_runtime.checkpoint.serde.format import StoredDataError
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.engine.storage.format import StoredDataError
 
 
 class EncryptedSerializer(SerializerProtocol):

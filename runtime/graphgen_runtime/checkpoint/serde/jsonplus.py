@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from copy import copy
 from typing import Any, Literal, Self
 
-from graphgen_runtime.checkpoint.serde.allowlist import strict_msgpack, type_names
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
-from graphgen_runtime.checkpoint.serde.format import EXT_KEYWORDS, StoredDataError, UnknownFormatError
 from graphgen_runtime.engine.names import MISSING
+from graphgen_runtime.engine.storage.allowlist import strict_msgpack, type_names
+from graphgen_runtime.engine.storage.format import EXT_KEYWORDS, StoredDataError, UnknownFormatError
 
 try:
-    from graphgen_runtime.checkpoint.serde.reader import Allowed, rebuild, unpack, warn_once
-    from graphgen_runtime.checkpoint.serde.writer import pack, pack_scalar, within_limit
+    from graphgen_runtime.engine.storage.packing import pack, pack_scalar, within_limit
+    from graphgen_runtime.engine.storage.unpacking import Allowed, rebuild, unpack, warn_once
 except ModuleNotFoundError as missing:
     if missing.name == "msgpack":
         missing.add_note("Savers and caches store values with msgpack. Install it: pip install msgpack")

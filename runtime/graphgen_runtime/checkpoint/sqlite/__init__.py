@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
-from graphgen_runtime.checkpoint.records import Config, Filter, Writes, next_text_version
-from graphgen_runtime.checkpoint.sqlite import tables
-from graphgen_runtime.checkpoint.sqlite.batch import Batch, Watcher
+from graphgen_runtime.engine.storage.records import Config, Filter, Writes, next_text_version
+from graphgen_runtime.engine.storage.sqlite import tables
+from graphgen_runtime.engine.storage.sqlite.batch import Batch, Watcher
 
 _NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqliteSaver from checkpoint.sqlite.aio."
 

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
-from graphgen_runtime.checkpoint.records import Config, DeltaWalk, Filter, Writes, next_text_version
-from graphgen_runtime.checkpoint.sqlite import tables
-from graphgen_runtime.checkpoint.sqlite.worker import AsyncConnection, run_on
+from graphgen_runtime.engine.storage.records import Config, DeltaWalk, Filter, Writes, next_text_version
+from graphgen_runtime.engine.storage.sqlite import tables
+from graphgen_runtime.engine.storage.sqlite.worker import AsyncConnection, run_on
 
 
 class AsyncSqliteSaver(BaseCheckpointSaver[str]):

@@ -75,12 +75,12 @@ def _events(graph: Any, method: str, /, input: Any, config: Any = None, *, versi
         return _borrow(graph, method)(input, config, version=version, **options)
 
     async def opened() -> Any:
-        return layer("stream.events").project(graph, input, config, True, **options)
+        return layer("engine.bridge.stream_events").project(graph, input, config, True, **options)
 
     return (
         opened()
         if method == "astream_events"
-        else layer("stream.events").project(graph, input, config, False, **options)
+        else layer("engine.bridge.stream_events").project(graph, input, config, False, **options)
     )
 
 

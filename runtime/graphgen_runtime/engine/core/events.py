@@ -19,7 +19,7 @@ _OWN_KEYS = ("langgraph_step", "langgraph_node", "langgraph_triggers", "langgrap
 def show(monitor: Monitor, mode: str, kind: str, step: int, payload: dict[str, Any]) -> None:
     monitor.emit(mode, payload)
     if "debug" in monitor.outlets:
-        from graphgen_runtime.checkpoint.ids import timestamp
+        from graphgen_runtime.engine.clock import timestamp
 
         monitor.emit("debug", {"step": step, "timestamp": timestamp(), "type": kind, "payload": payload})
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.checkpoint.serde.allowlist import allowlist_for, strict_msgpack
 from graphgen_runtime.engine.core.configs import Config, patch_configurable
 from graphgen_runtime.engine.names import CONF
+from graphgen_runtime.engine.storage.allowlist import allowlist_for, strict_msgpack
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.writes import Write

@@ -8,7 +8,7 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid5
 
-from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.core.attempts import finish_inline, finish_with
 from graphgen_runtime.engine.core.configs import Config, complete_config, patch_configurable
 from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
-from graphgen_runtime.checkpoint.records import ensure_whole
+from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.core.writes import Write, callers_task
 from graphgen_runtime.engine.lazy import layer
 from graphgen_runtime.engine.names import BRANCH, INPUT, INTERRUPT, MISSING, NULL_TASK_ID, PULL, PUSH, START, TASKS
+from graphgen_runtime.engine.storage.records import ensure_whole
 from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 from graphgen_runtime.values.send import Send
 

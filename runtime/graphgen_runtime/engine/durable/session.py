@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
+from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.core.configs import Config, patch_configurable
 from graphgen_runtime.engine.core.writes import Write, all_writes, restore_writes
 from graphgen_runtime.engine.durable.access import Access, allowing_schemas

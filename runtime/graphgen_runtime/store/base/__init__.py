@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from graphgen_runtime.engine.lazy import lazy_exports
-from graphgen_runtime.store.base.ops import (  # noqa: F401 (programs import them from here)
+from graphgen_runtime.values.store_ops import (  # noqa: F401 (programs import them from here)
     GetOp,
     IndexConfig,
     InvalidNamespaceError,

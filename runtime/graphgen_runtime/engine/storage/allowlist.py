@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cache
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from graphgen_runtime.checkpoint.serde import format as ext
+from graphgen_runtime.engine.storage import format as ext
 
 TypeName = tuple[str, str]
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypedDict
 
+from graphgen_runtime.engine.former_names import keep_module_name
+
 NamespacePath = tuple[str, ...]
 NamespaceMatchType = Literal["prefix", "suffix"]
 
@@ -125,6 +127,12 @@ class IndexConfig(TypedDict, total=False):
 
 class InvalidNamespaceError(ValueError):
     pass
+
+
+keep_module_name(
+    "graphgen_runtime.store.base.ops",
+    *(Item, SearchItem, GetOp, SearchOp, PutOp, MatchCondition, ListNamespacesOp, InvalidNamespaceError),
+)
 
 
 def validate_op_namespace(op: Op) -> None:

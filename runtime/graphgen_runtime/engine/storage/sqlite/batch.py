@@ -7,8 +7,8 @@ from sqlite3 import Error
 from time import sleep
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.checkpoint.records import Config, Writes
-from graphgen_runtime.checkpoint.sqlite import tables
+from graphgen_runtime.engine.storage.records import Config, Writes
+from graphgen_runtime.engine.storage.sqlite import tables
 
 if TYPE_CHECKING:
     from graphgen_runtime.checkpoint.sqlite import SqliteSaver

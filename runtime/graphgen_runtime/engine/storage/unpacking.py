@@ -8,17 +8,17 @@ from typing import Any
 
 from msgpack import OutOfData, Timestamp, Unpacker, unpackb
 
-from graphgen_runtime.checkpoint.serde import format as ext
-from graphgen_runtime.checkpoint.serde.allowlist import (
+from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
+from graphgen_runtime.engine.storage import format as ext
+from graphgen_runtime.engine.storage.allowlist import (
     VALUE_TYPES,
     TypeName,
     import_class,
     loaded_data_class,
     value_type,
 )
-from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH, SHALLOW, StoredDataError
-from graphgen_runtime.checkpoint.serde.messages import EVERYDAY_MESSAGES, message_builder
-from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
+from graphgen_runtime.engine.storage.format import MAX_BYTES, MAX_TYPED_DEPTH, SHALLOW, StoredDataError
+from graphgen_runtime.engine.storage.messages import EVERYDAY_MESSAGES, message_builder
 
 # None allows every data class that the program has imported.
 Allowed = frozenset[TypeName] | None

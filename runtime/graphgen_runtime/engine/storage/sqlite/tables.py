@@ -9,7 +9,8 @@ from sqlite3 import Connection, OperationalError
 from typing import Any
 
 from graphgen_runtime.checkpoint.base import CheckpointTuple, SerializerProtocol
-from graphgen_runtime.checkpoint.records import (
+from graphgen_runtime.engine.storage.format import StoredDataError, naming
+from graphgen_runtime.engine.storage.records import (
     WRITES_IDX_MAP,
     Config,
     Filter,
@@ -20,7 +21,6 @@ from graphgen_runtime.checkpoint.records import (
     get_checkpoint_metadata,
     record_name,
 )
-from graphgen_runtime.checkpoint.serde.format import StoredDataError, naming
 
 Statement = tuple[str, Sequence[Any]]
 Place = tuple[str, str, str | None]  # thread id, namespace, checkpoint id

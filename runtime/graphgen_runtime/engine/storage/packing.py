@@ -8,11 +8,11 @@ from typing import Any
 
 from msgpack import ExtType, Packer, packb, unpackb
 
-from graphgen_runtime.checkpoint.serde import format as ext
-from graphgen_runtime.checkpoint.serde.allowlist import VALUE_TYPES
-from graphgen_runtime.checkpoint.serde.format import MAX_BYTES, MAX_TYPED_DEPTH, SHALLOW
-from graphgen_runtime.checkpoint.serde.messages import EVERYDAY_MESSAGES, is_settled
 from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
+from graphgen_runtime.engine.storage import format as ext
+from graphgen_runtime.engine.storage.allowlist import VALUE_TYPES
+from graphgen_runtime.engine.storage.format import MAX_BYTES, MAX_TYPED_DEPTH, SHALLOW
+from graphgen_runtime.engine.storage.messages import EVERYDAY_MESSAGES, is_settled
 
 # An encoder gives what stands for a value: plain data or an ExtType.
 Encoder = Callable[["Writer", Any], Any]

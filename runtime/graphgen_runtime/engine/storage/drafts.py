@@ -10,7 +10,7 @@ import os
 from _thread import RLock
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.checkpoint.records import WRITES_IDX_MAP, Config, Writes, get_checkpoint_metadata
+from graphgen_runtime.engine.storage.records import WRITES_IDX_MAP, Config, Writes, get_checkpoint_metadata
 
 if TYPE_CHECKING:
     from graphgen_runtime.checkpoint.memory import InMemorySaver

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from graphgen_runtime.checkpoint.serde.format import naming
+from graphgen_runtime.engine.storage.format import naming
 
 Entry = tuple[str, bytes, float | None]  # format tag, bytes, time of expiry
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from graphgen_runtime.checkpoint.ids import new_checkpoint_id, timestamp
-from graphgen_runtime.checkpoint.serde.format import StoredDataError
-from graphgen_runtime.checkpoint.serde.types import ERROR, INTERRUPT, RESUME, SCHEDULED
+from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
+from graphgen_runtime.engine.former_names import keep_module_name
+from graphgen_runtime.engine.names import ERROR, INTERRUPT, RESUME
+from graphgen_runtime.engine.storage.format import StoredDataError
 
 Config = Mapping[str, Any]
 Filter = dict[str, Any] | None
@@ -20,7 +21,7 @@ ChannelVersions = dict[str, str | int | float]
 
 LATEST_VERSION = 2  # of `empty_checkpoint`. A run writes version 4.
 # These writes have a fixed place among a task's, so that a later one replaces an earlier one.
-WRITES_IDX_MAP = {ERROR: -1, SCHEDULED: -2, INTERRUPT: -3, RESUME: -4}
+WRITES_IDX_MAP = {ERROR: -1, "__scheduled__": -2, INTERRUPT: -3, RESUME: -4}
 EXCLUDED_METADATA_KEYS = {
     *("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"),
     *("langgraph_step", "langgraph_node", "langgraph_triggers", "langgraph_path", "langgraph_checkpoint_ns"),
@@ -58,6 +59,9 @@ class CheckpointTuple(NamedTuple):
     metadata: CheckpointMetadata
     parent_config: Any = None
     pending_writes: list[PendingWrite] | None = None
+
+
+keep_module_name("graphgen_runtime.checkpoint.records", CheckpointTuple)
 
 
 class DeltaChannelHistory(TypedDict):

@@ -1,0 +1,1 @@
+"""The stored format, and what the savers and caches are built from."""

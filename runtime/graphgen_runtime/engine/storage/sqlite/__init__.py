@@ -1,0 +1,1 @@
+"""What the SQLite savers are built from."""
