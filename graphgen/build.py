@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -10,10 +9,10 @@ from pathlib import Path
 
 from graphgen import checks, limits
 from graphgen.diagnostics import Diagnostic, refusal
-from graphgen.emit import objections
 from graphgen.emit import output as destination
+from graphgen.emit import refusals
 from graphgen.emit.layout import lay_out, missing_data
-from graphgen.emit.program import Program, emit_file, emit_folder
+from graphgen.emit.program import Program, emit_file, emit_folder, names_api
 from graphgen.emit.requirements import Requirements, find_requirements
 from graphgen.emit.selection import Selection
 from graphgen.emit.sources import gather, gather_one
@@ -37,7 +36,7 @@ class Build:
     output: Path
     files: Mapping[str, bytes]  # by their place in the output folder, or the one file by its name
     executable: frozenset[str]
-    wiring_file: str
+    wiring_file: str  # of several, the first that has a graph
     plans: tuple[Plan, ...]
     stayed: tuple[Stayed, ...]  # the builders that run on the stand-in
     warnings: tuple[Diagnostic, ...]
@@ -115,26 +114,26 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
     unsupported = [each for module in in_use for each in support_warnings(module, real_storage=setup.real_storage)]
     gaps = [*traced.warnings, *builders.unreached, *unsupported]
     if not traced.graphs and not jit:
-        raise objections.no_graph(project, gaps)
+        raise refusals.no_graph(project, gaps)
     if strict and (gaps or builders.stayed):
-        raise objections.too_loose(builders.stayed, gaps)
+        raise refusals.too_loose(builders.stayed, gaps)
 
-    program = Program(project, traced.graphs, sources, builders, setup)
+    program = Program(project, traced.graphs, sources, builders, setup, requirements.langgraph_users)
     warnings = [*project.notes, *sources.warnings, *gaps]
     if is_single:
         emitted, origins = emit_file(program, output.name), {output.name: project.targets[0].file}
-        warnings += objections.single_file_warnings(project, traced, output, selection)
+        warnings += refusals.single_file_warnings(project, traced, output, selection)
     else:
         layout = lay_out(project, traced, sources)
         emitted, origins = emit_folder(program, layout), layout.files
         warnings += [*selection.warnings(origins.values()), *missing_data(project, sources, layout, selection)]
-    objections.check_for_secrets(emitted.wiring.code, project, sources)
+    refusals.check_for_secrets("".join(wiring.code for wiring in emitted.wirings.values()), project, sources)
     return Build(
         output=output,
         files=emitted.files,
         executable=frozenset(name for name, file in origins.items() if file.stat().st_mode & 0o100),
         wiring_file=emitted.wiring_file,
-        plans=emitted.wiring.plans,
+        plans=tuple(plan for wiring in emitted.wirings.values() for plan in wiring.plans),
         stayed=builders.stayed,
         warnings=(*warnings, *checks.findings(traced)),
         requirements=requirements,
@@ -150,17 +149,9 @@ def _setup(modules: list[Module], imports: list[Import], traced: Trace, needs: R
     running = [each for each in imports if not each.is_for_typing]
     foreign = {each.foreign_path.partition(".")[0] for each in running if each.foreign_path}
     real_storage = traced.real_storage or not foreign.isdisjoint(aliases.STORAGE)
-    by_string = any(each.is_dynamic and each.top == "langgraph" for each in running) or any(map(_names_api, modules))
+    by_string = any(each.is_dynamic and each.top == "langgraph" for each in running) or any(map(names_api, modules))
     alias = traced.needs_alias or real_storage or bool(foreign) or by_string or needs.uses_langgraph
     return Setup(alias, real_storage, jit)
-
-
-def _names_api(module: Module) -> bool:
-    """Whether a string names a module of LangGraph's, as for `mock.patch` or a plugin loader."""
-    texts = (node.value for node in module.index.nodes(ast.Constant) if isinstance(node.value, str))
-    return any(
-        text.startswith("langgraph.") and text.split(".")[1] in aliases.ENGINE | aliases.STORAGE for text in texts
-    )
 
 
 def _is_unused_test(module: Module, traced: Trace) -> bool:

@@ -28,7 +28,12 @@ class Layout:
     empty_folders: tuple[str, ...] = ()  # that the program writes to, and does not make
     roots: tuple[str, ...] = ()  # import roots below the top of the output
     forwarded: tuple[str, ...] = ()  # the top-level modules that live in those
-    home: str = ""  # the folder for the wiring, with its /
+    home: str = ""  # the folder for the wiring of top-level modules, with its /
+    top: Path | None = None  # what the output's top mirrors, if the program keeps its folders
+
+    def place_of(self, root: Path) -> PurePosixPath:
+        """Where the modules of an import root are."""
+        return PurePosixPath(root.relative_to(self.top).as_posix() if self.top else "")
 
 
 def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
@@ -58,7 +63,7 @@ def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
     tops = {Path(file.relative_to(root).parts[0]).stem for file, root in sources.rooted if root in nested}
     forwarded = sorted(name for name in tops if name.isidentifier() and f"{name}.py" not in files)
     home = f"{nested[roots[0]]}/" if roots[0] in nested else ""
-    return Layout(files, empty, tuple(nested.values()), tuple(forwarded), home)
+    return Layout(files, empty, tuple(nested.values()), tuple(forwarded), home, top)
 
 
 def _folders_written_to(project: Project, trace: Trace, roots: list[Path]) -> set[str]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphgen.diagnostics import refusal
+from graphgen.emit.homes import Home, find_homes
 from graphgen.emit.layout import Layout
 from graphgen.emit.output import MANIFEST, manifest
-from graphgen.emit.requirements import is_third_party
 from graphgen.emit.sources import Sources
 from graphgen.emit.wiring import Setup, WiringText, format_code, header, wiring_text
 from graphgen.link.builders import Builders
@@ -26,6 +26,7 @@ from graphgen.link.scopes import API_PACKAGES
 from graphgen.project import Project
 from graphgen.render.text import Names, literal
 from graphgen.trace import TracedGraph
+from graphgen_runtime import aliases
 
 _END_OF_WIRING = "# The generated wiring ends here. The rest is the program, with its builders linked to it."
 
@@ -37,13 +38,18 @@ class Program:
     sources: Sources
     builders: Builders
     setup: Setup
+    langgraph_users: frozenset[str]  # the top-level names of the libraries that may import `langgraph`
 
 
 @dataclass(frozen=True)
 class Emitted:
     files: dict[str, bytes]
-    wiring: WiringText
-    wiring_file: str
+    wirings: dict[str, WiringText]  # by their place in the output; the first target's comes first
+
+    @property
+    def wiring_file(self) -> str:
+        """The first that has a graph. Empty if the program needs no wiring."""
+        return min(self.wirings, key=lambda file: not self.wirings[file].plans, default="")
 
 
 def emit_file(program: Program, name: str) -> Emitted:
@@ -55,54 +61,64 @@ def emit_file(program: Program, name: str) -> Emitted:
         comments.append("# ruff: noqa: E402, RUF100")  # the alias must come before the program's imports
     insertion = Insertion(f"{wiring.code}\n\n{_END_OF_WIRING}", after_imports=not program.setup.alias, header=comments)
     linked = rewrite(module, plan_edits(module.index, plain, ()), insertion)
-    return Emitted({name: linked}, wiring, name)
+    return Emitted({name: linked}, {name: wiring})
 
 
 def emit_folder(program: Program, layout: Layout) -> Emitted:
     project, sources = program.project, program.sources
-    wiring = wiring_text(program.graphs, program.builders, program.setup)
-    taken = {Path(name).stem for place in layout.files for name in place.removeprefix(layout.home).split("/")[:1]}
-    wiring_module = Names(taken).allocate(f"{project.name}_wiring")
     top_comment = header([target.file.relative_to(target.root).as_posix() for target in project.targets])
-
-    linker = _Linker(program, wiring, wiring_module)
+    linker = _Linker(program, find_homes(project, sources, layout))
     linked = {path: linker.link(module) for path, module in sources.modules.items()}
     files = {place: linked[file] if file in linked else _read(file) for place, file in layout.files.items()}
     files |= {f"{folder}/.gitkeep": b"" for folder in layout.empty_folders}
-    wiring_file = f"{layout.home}{wiring_module}.py"
-    files[wiring_file] = f"{top_comment}\n{wiring.code}".encode()
+    wirings = {home: linker.wirings[home] for home in dict.fromkeys(linker.homes.values()) if home in linker.wirings}
+    files |= {home.file: f"{top_comment}\n{wiring.code}".encode() for home, wiring in wirings.items()}
     is_used_from_outside = any(name.endswith(".py") and not name.startswith(layout.home) for name in files)
-    for name in (*layout.forwarded, *([wiring_module] if is_used_from_outside else [])):
+    for name in (*layout.forwarded, *(home.name for home in wirings if is_used_from_outside and not home.package)):
         files[f"{name}.py"] = _forwarder(name, layout, top_comment)
+    emitted = Emitted(files, {home.file: wiring for home, wiring in wirings.items()})
     graphs = {target.graph_id or str(target): str(target) for target in project.targets}
-    files[MANIFEST] = manifest(files, targets=graphs, wiring=wiring_file)
-    return Emitted(dict(sorted(files.items())), wiring, wiring_file)
+    files[MANIFEST] = manifest(files, targets=graphs, wiring=emitted.wiring_file)
+    return replace(emitted, files=dict(sorted(files.items())))
 
 
 class _Linker:
-    def __init__(self, program: Program, wiring: WiringText, wiring_module: str) -> None:
+    def __init__(self, program: Program, homes: Mapping[Path, Home]) -> None:
         self.program = program
-        self.wiring_module = wiring_module
-        self.plain: defaultdict[Module, list[tuple[WrittenBuilder, str]]] = defaultdict(list)
-        for site, (module, written) in program.builders.plain.items():
-            self.plain[module].append((written, wiring.entries[site]))
-        # The stand-in finds only shapes whose wiring has been imported.
-        builders = program.builders
-        self.looking_up = {each.site.file for each in builders.stayed}
-        self.looking_up |= {each.site.file for each in builders.unreached if each.site}
-        if self.looking_up or program.setup.jit:
-            self.looking_up |= {str(target.file) for target in program.project.targets}
+        self.homes = homes
         self.exported = _names_taken_from_modules(program.sources)
+        self.targets = [target.file for target in program.project.targets]
+        builders = program.builders
+        # The stand-in finds only shapes whose wiring has been imported.
+        self.looking_up: set[Path] = set()
+        graphs: defaultdict[Home, list[TracedGraph]] = defaultdict(list)
+        for graph in program.graphs:
+            file = Path(graph.site.file)
+            is_apart = file not in homes  # built by a script of --exercise, for the targets to find
+            graphs[homes[self.targets[0] if is_apart else file]].append(graph)
+            if graph.site not in builders.plain:
+                self.looking_up.update(self.targets if is_apart else [file])
+        with_shapes = {homes[file] for file in self.looking_up} & graphs.keys()
+        self.looking_up.update(Path(each.site.file) for each in builders.unreached if each.site)
+        self.looking_up = {file for file in self.looking_up if homes.get(file) in with_shapes}
+
+        self.setting_up = {path for path, module in program.sources.modules.items() if self._needs_setup(module)}
+        needed = dict.fromkeys([*graphs, *(homes[file] for file in sorted(self.setting_up))])
+        self.wirings = {home: wiring_text(graphs[home], builders, program.setup) for home in needed}
+        self.plain: defaultdict[Module, list[tuple[WrittenBuilder, str]]] = defaultdict(list)
+        for site, (module, written) in builders.plain.items():
+            self.plain[module].append((written, self.wirings[homes[module.path]].entries[site]))
 
     def link(self, module: Module) -> bytes:
         has_api_imports = any(runtime_module(each.module) and not each.is_dynamic for each in module.imports)
-        name = Names(module.index.identifiers).allocate(self.wiring_module)
-        statement = f"import {self.wiring_module}" + (f" as {name}" if name != self.wiring_module else "")
+        home = self.homes[module.path]
+        name = Names(module.index.identifiers).allocate(home.name)
+        statement = home.import_statement(name)
         if module in self.plain:
             insertion = Insertion(statement)
-        elif self._needs_setup(module):
+        elif module.path in self.setting_up:
             insertion = Insertion(f"{statement}  # noqa: F401 - sets the runtime up before the imports below")
-        elif str(module.path) in self.looking_up:
+        elif module.path in self.looking_up:
             insertion = Insertion(f"{statement}  # noqa: F401 - the shapes that this module may build")
         elif has_api_imports:
             insertion = None
@@ -115,9 +131,28 @@ class _Linker:
 
     def _needs_setup(self, module: Module) -> bool:
         """Any module may be the first that is imported, and its imports may then be the first to ask for LangGraph."""
-        setup, own_tops = self.program.setup, self.program.sources.own_tops
-        outside = (each.top in API_PACKAGES or is_third_party(each, own_tops) for each in module.imports)
-        return (setup.alias or setup.jit) and any(outside)
+        setup = self.program.setup
+        if not (setup.alias or setup.jit):
+            return False
+        if module.path in self.targets or names_api(module):
+            return True
+        for each in module.imports:
+            if each.is_for_typing:
+                continue
+            if each.top in API_PACKAGES:
+                if each.foreign_path or each.is_dynamic or setup.real_storage or setup.jit:
+                    return True
+            elif each.top in self.program.langgraph_users:
+                return True
+        return False
+
+
+def names_api(module: Module) -> bool:
+    """Whether a string names a module of LangGraph's, as for `mock.patch` or a plugin loader."""
+    texts = (node.value for node in module.index.nodes(ast.Constant) if isinstance(node.value, str))
+    return any(
+        text.startswith("langgraph.") and text.split(".")[1] in aliases.ENGINE | aliases.STORAGE for text in texts
+    )
 
 
 def _names_taken_from_modules(sources: Sources) -> defaultdict[str, set[str]]:

@@ -45,6 +45,7 @@ class Requirements:
     not_installed: tuple[str, ...] = ()  # imports that no distribution here supplies
     uses_langgraph: bool = False  # one of them may import `langgraph` at run time
     only_declared: tuple[str, ...] = ()  # dependencies of the project that nothing was seen to import
+    langgraph_users: frozenset[str] = frozenset()  # the top-level names of the libraries that may import `langgraph`
 
     def shell_commands(self) -> list[str]:
         return [shlex.join(("pip", "install", *arguments)) for arguments in self.commands]
@@ -55,15 +56,16 @@ def find_requirements(
 ) -> Requirements:
     """`declared` holds the project's own requirements."""
     installed = Installed()
-    names, missing = set(), set()
+    names, missing, users = set(), set(), _seen_to_import_langgraph(trace, own_tops)
     for module, is_optional in set(_third_party(modules, own_tops, trace.libraries)):
         found = installed.suppliers(module)
         names |= found
+        top = module.partition(".")[0]
+        if any(_may_use_langgraph(name) or installed.needs_langgraph(name) for name in found or [top]):
+            users.add(top)
         if not found and not is_optional:
             missing.add(module if module.startswith("langgraph.") else module.partition(".")[0])
-    # Some integrations import LangGraph without declaring it.
-    suspects = {*missing, *names} - {"langchain-core", "langchain_core", *_OURS}
-    uses_langgraph = any(name.startswith(("langchain", "langgraph", "langmem")) for name in suspects)
+    uses_langgraph = any(map(_may_use_langgraph, {*missing, *names}))
 
     wanted = {str(canonicalize_name(each.name)): each for each in applicable(declared)}
     if not any(name.startswith(("langgraph", "langchain")) for name in wanted):
@@ -87,7 +89,23 @@ def find_requirements(
         tuple(sorted(missing)),
         uses_langgraph or bool(bare),
         tuple(map(installed.pinned, others)),
+        frozenset(users - own_tops),
     )
+
+
+def _may_use_langgraph(name: str) -> bool:
+    """Some integrations import LangGraph without declaring it."""
+    is_known = canonicalize_name(name) in ("langchain-core", *_OURS)
+    return not is_known and name.startswith(("langchain", "langgraph", "langmem"))
+
+
+def _seen_to_import_langgraph(trace: Trace, own_tops: Set[str]) -> set[str]:
+    """Directly or through other libraries."""
+    found = ["langgraph"]
+    for top in found:
+        importers = {importer for importer, imported in trace.imports if imported == top}
+        found += importers.difference(found, own_tops, sys.stdlib_module_names, ("graphgen", "graphgen_runtime"))
+    return set(found)
 
 
 def is_third_party(each: Import, own_tops: Set[str]) -> bool:

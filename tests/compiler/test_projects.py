@@ -55,8 +55,8 @@ def test_a_src_layout_with_several_graphs_data_and_secrets(tmp_path):
     space = Workspace(tmp_path, files)
     build = deploy(space, "langgraph.json")
     assert sorted(build.files) == [
-        *"desk/__init__.py desk/chat/graph.py desk/index/graph.py desk/prompts/hello.txt desk/words.py".split(),
-        *"desk_wiring.py graphgen-manifest.json shared/retry.py".split(),
+        *"desk/__init__.py desk/chat/graph.py desk/desk_wiring.py desk/index/graph.py desk/prompts/hello.txt".split(),
+        *"desk/words.py graphgen-manifest.json shared/retry.py".split(),
     ]
     assert [plan.name for plan in build.plans] == ["chat_graph", "index_graph"]
     assert not any(text.encode() in data for data in contents(space.out).values() for text in (KEY, str(tmp_path)))
@@ -116,7 +116,7 @@ def test_what_the_program_wrote_is_not_copied_but_its_folder_is_there(tmp_path):
     source = "import sqlite3\nopen('pkg/run.log', 'a')\nsqlite3.connect('state/threads.db')\n" + SMALL
     space = Workspace(tmp_path, {"pkg/__init__.py": source, "state/.keep": ""})
     first = space.compile("pkg:graph")
-    assert sorted(first.files) == ["graphgen-manifest.json", "pkg/__init__.py", "pkg_wiring.py", "state/.gitkeep"]
+    assert sorted(first.files) == ["graphgen-manifest.json", "pkg/__init__.py", "pkg/pkg_wiring.py", "state/.gitkeep"]
     assert not space.compile("pkg:graph", check=True).diff
     assert space.log_of("pkg") == "a" and not list(space.source.rglob("__pycache__"))
 
