@@ -90,7 +90,20 @@ def record_deltas(values):
             values[created["id"]] = list(channels["delta"].get())
         return created
 
+    # Each step of a bulk update reads back the checkpoint that the step before it made.
+    def as_recorded(checkpoint, channels, managed):
+        if checkpoint["id"] in values:
+            channels["delta"].value = list(values[checkpoint["id"]])
+        return channels, managed
+
+    def load(specs, checkpoint, load=main.channels_from_checkpoint, **keywords):
+        return as_recorded(checkpoint, *load(specs, checkpoint, **keywords))
+
+    async def aload(specs, checkpoint, aload=main.achannels_from_checkpoint, **keywords):
+        return as_recorded(checkpoint, *await aload(specs, checkpoint, **keywords))
+
     _loop.create_checkpoint = main.create_checkpoint = create_checkpoint
+    main.channels_from_checkpoint, main.achannels_from_checkpoint = load, aload
 
 
 class NothingToSave:
@@ -125,3 +138,23 @@ def mend():
         return updated
 
     PregelLoop._first = first
+
+    # 1.2.9 raises a lone task's error before it streams the task's result. 1.3.6 does not, but it may have forked.
+    def tick(runner, tasks, tick=PregelRunner.tick, **options):
+        try:
+            yield from tick(runner, tasks, **options)
+        except Exception as error:
+            if not isinstance(error, GraphBubbleUp):
+                yield
+            raise
+
+    async def atick(runner, tasks, atick=PregelRunner.atick, **options):
+        try:
+            async for _ in atick(runner, tasks, **options):
+                yield
+        except Exception as error:
+            if not isinstance(error, GraphBubbleUp):
+                yield
+            raise
+
+    PregelRunner.tick, PregelRunner.atick = tick, atick

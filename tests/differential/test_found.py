@@ -8,7 +8,7 @@ import time
 from typing import Annotated, TypedDict
 
 import pytest
-from graphgen.channels import EphemeralValue, UntrackedValue
+from graphgen.channels import DeltaChannel, EphemeralValue, UntrackedValue
 from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.checkpoint.sqlite import SqliteSaver
 from graphgen.config import get_config
@@ -18,6 +18,8 @@ from graphgen.runtime import RunControl
 from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
 
 from graphgen import END, START
+from tests.differential.kit import extend
+from tests.differential.shrink import parse
 from tests.support.graphs import chain, fail, fan, say, thread
 
 
@@ -286,3 +288,55 @@ def test_under_exit_a_drained_subgraph_keeps_its_progress():
         graph.invoke({}, thread(), durability="exit", control=control)
     assert graph.invoke(None, thread()) == {"log": ["last"]}
     assert ran == ["drain"]
+
+
+def test_a_lone_task_that_fails_in_a_replay_of_an_old_update_streams_its_result():
+    graph, chunks = saved(chain(a=say("a"), b=fail)), []
+    old = graph.update_state(thread(), {"log": ["first"]}, "a")
+    graph.update_state(thread(), {"log": ["second"]}, "a")
+    with pytest.raises(ConnectionError):
+        chunks.extend(graph.stream(None, old, stream_mode="tasks"))
+    start, result = chunks
+    assert start["input"] == {"log": ["first"]} and isinstance(result["error"], ConnectionError)
+    assert start["id"] == result["id"] == graph.get_state(old).tasks[0].id
+
+
+def test_a_bulk_update_keeps_the_delta_write_that_it_makes_as_a_finished_task():
+    class Deltas(TypedDict):
+        log: Annotated[list, DeltaChannel(extend)]
+
+    graph = saved(fan(state=Deltas, done=lambda state: None, ask=ask))
+    graph.invoke({}, thread())
+    steps = [[StateUpdate({"log": ["first"]}, "done")], [StateUpdate({"log": ["second"]}, "ask")]]
+    graph.bulk_update_state(thread(), steps)
+    assert graph.get_state(thread()).values == {"log": ["first", "second"]}
+
+
+# The same two as the tester meets them. Without the mends in oracle.py, both releases of LangGraph would disagree.
+FAULTS_OF_BOTH_RELEASES = {
+    "replay": """\
+class State(TypedDict): last: str
+def b(state): raise KeyError('b')
+builder = StateGraph(State).add_sequence([('a', lambda state: None), b]).add_edge(START, 'a')
+graph = builder.compile(saver := InMemorySaver())
+>>> graph.update_state(<thread 0>, {'last': 'first'}, 'a')
+>>> graph.update_state(<thread 0>, {'last': 'second'}, 'a')
+>>> graph.stream(None, <past 1>, stream_mode='tasks')
+>>> graph.astream(None, <past 1>, stream_mode='tasks')
+""",
+    "bulk update": """\
+class State(TypedDict): delta: Annotated[list, DeltaChannel(extend)]
+builder = StateGraph(State).add_node('a', lambda state: None).add_node('b', lambda state: interrupt('?'))
+graph = builder.add_edge(START, 'a').add_edge(START, 'b').compile(saver := InMemorySaver())
+>>> graph.invoke({}, <thread 0>)
+>>> graph.bulk_update_state(<thread 0>, [[StateUpdate({'delta': [1]}, 'a')], [StateUpdate({'delta': [2]}, 'b')]])
+""",
+}
+
+
+@pytest.mark.parametrize("name", FAULTS_OF_BOTH_RELEASES)
+def test_the_tester_does_not_blame_graphgen_where_both_releases_are_wrong(engines, name):
+    engines.counts.clear()
+    case = parse(FAULTS_OF_BOTH_RELEASES[name])
+    assert engines.difference(case) is None
+    assert engines.counts["calls"] > len(case.calls) and not engines.counts["calls compared in part"]
