@@ -85,6 +85,8 @@ class Engines:
             return None if steps == firsts else "program: graphgen {}, LangGraph {}".format(*ends)
         for step, first in zip(steps, firsts, strict=True):
             self.counts["calls"] += 1
+            if step["seen"] == first["seen"]:
+                continue
             ours = comparable(step, first["notes"])
             self.counts["calls compared in part"] += "visits" not in ours
             if ours == comparable(first, first["notes"]):

@@ -10,6 +10,7 @@ TIME = re.compile(r"\d{4}-\d\d-\d\dT.*")
 STORED_ERROR = re.compile(r"(\w+Error)\(.* ")  # with a message that an engine worded
 CALLER = "00000000-0000-0000-0000-000000000000"
 PRIVATE_KEYS = ("response_schema", "__pregel_checkpointer")
+SCALARS = {type(None), bool, int, float}
 OWN_ERRORS = ("ValueError", "KeyError")
 
 
@@ -116,7 +117,11 @@ class Observer:
         return items
 
     def plain(self, value):
+        if type(value) in SCALARS:
+            return value
         if isinstance(value, str):
+            if " " not in value and (len(value) < 25 or self.keeps_ids):
+                return value
             if stored_error := STORED_ERROR.match(value):
                 return stored_error[1]
             if len(value) < 25 or self.keeps_ids:
@@ -141,7 +146,7 @@ class Observer:
         if dataclasses.is_dataclass(value):
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
             return {"type": type(value).__name__, **self.plain(fields)}
-        return value if value is None or isinstance(value, (int, float)) else type(value).__name__
+        return value if isinstance(value, (int, float)) else type(value).__name__
 
 
 def describe(error):

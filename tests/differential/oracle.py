@@ -7,7 +7,7 @@ import sys
 from langgraph._internal._constants import CONFIG_KEY_REPLAY_STATE
 from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError, ParentCommand
-from langgraph.pregel import _algo, _loop, main
+from langgraph.pregel import _algo, _loop, _utils, main
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
 from langgraph.types import Command
@@ -158,3 +158,14 @@ def mend():
             raise
 
     PregelRunner.tick, PregelRunner.atick = tick, atick
+
+
+def hurry():
+    """1.2.9 parses the source of every node to look for a subgraph. Each of a program's has "graph" in its name."""
+
+    def get_function_nonlocals(function, search=_utils.get_function_nonlocals):
+        code = getattr(function, "__code__", None)
+        has_none = code and not code.co_freevars and not any("graph" in name for name in code.co_names)
+        return [] if has_none else search(function)
+
+    _utils.get_function_nonlocals = get_function_nonlocals

@@ -2,6 +2,8 @@
 
 import asyncio
 import copy
+import functools
+import gc
 import importlib
 import inspect
 import itertools
@@ -36,6 +38,7 @@ class Worker:
             oracle.watch(self.notes)
             oracle.record_deltas(self.deltas)
             oracle.mend()
+            oracle.hurry()
         elif engine == "graphgen":
             importlib.import_module("graphgen.compat").install()
         else:  # a folder of compiled programs
@@ -50,9 +53,9 @@ class Worker:
             else:
                 self.names = vars(sys.modules.setdefault("program", types.ModuleType("program")))
                 self.names.clear()
-                self.names["__name__"] = "program"
-                remember_source(HEADER + source)
-                exec(compile(HEADER + source, "<program>", "exec"), self.names)
+                self.names.update(imported(), __name__="program")
+                remember_source(source)
+                exec(compile(source, "<program>", "exec"), self.names)
         except Exception as error:
             return observe.describe(error)
         return None if "graph" in self.names else "no graph"
@@ -90,7 +93,7 @@ class Worker:
         """A saver in memory with the same content. Ours saves another way once its tables have been looked at."""
         if hasattr(saver, "conn"):
             return observe.from_sqlite(saver.conn, self.names["InMemorySaver"]())
-        return saver if self.is_oracle else copy.deepcopy(saver)
+        return saver if self.is_oracle else pickle.loads(pickle.dumps(saver))
 
     def wait_for_threads(self):
         """Cancelling a plain node does not stop its thread, whose visits would count for the next call."""
@@ -142,6 +145,14 @@ async def finish(started, chunks, most):
             await started.aclose()
 
 
+@functools.cache
+def imported():
+    names = {}
+    exec(HEADER, names)
+    gc.freeze()  # or each full collection would walk all the modules
+    return names
+
+
 def remember_source(text):
     """LangGraph finds a node's subgraph by reading the node's source."""
     linecache.cache["<program>"] = (len(text), None, text.splitlines(keepends=True), "<program>")
@@ -152,6 +163,7 @@ def serve(engine):
     os.dup2(2, 1)
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
+    gc.set_threshold(20_000)
     worker = Worker(engine)
     while True:
         try:
