@@ -44,37 +44,37 @@ FAULTS = [
     ),
     (
         "the recursion limit allows one more step",
-        f"{RUNTIME}/engine/run.py",
+        f"{RUNTIME}/engine/core/run.py",
         "if step > self.stop:",
         "if step > self.stop + 1:",
     ),
     (
         "the short way round the loop drops a task's Sends",
-        f"{RUNTIME}/engine/run.py",
+        f"{RUNTIME}/engine/core/run.py",
         "if node is None or task.sends or task.earlier",
         "if node is None or task.earlier",
     ),
     (
         "waiting Sends hold a deferred node back",
-        f"{RUNTIME}/engine/barriers.py",
+        f"{RUNTIME}/engine/core/barriers.py",
         "if self.held and ends_step and self.was_idle:",
         "if self.held and ends_step and self.was_idle and not run.sends:",
     ),
     (
         "a retry keeps the failed attempt's writes",
-        f"{RUNTIME}/engine/recovery.py",
+        f"{RUNTIME}/engine/core/recovery.py",
         "    task.clear_writes()\n",
         "",
     ),
     (
         "writes after an Overwrite in its step are kept",
-        f"{RUNTIME}/engine/updates.py",
+        f"{RUNTIME}/engine/core/updates.py",
         "return writes[: found[0] + 1] if found else writes",
         "return writes",
     ),
     (
         "a replay keeps the answers of the first run",
-        f"{RUNTIME}/durable/opening.py",
+        f"{RUNTIME}/engine/durable/opening.py",
         "pending.forget_answers()",
         "pass",
     ),
@@ -84,7 +84,7 @@ FAULTS = [
 def copy_tree(copy: Path) -> None:
     """Laid out as the installed packages are, so that Python finds these first when it starts in the copy."""
     folders = {"graphgen": "graphgen", "templates": TEMPLATES, f"runtime/{RUNTIME}": RUNTIME}
-    for source, target in {**folders, "tests/differential": "tests/differential"}.items():
+    for source, target in (folders | {name: name for name in ("tests/differential", "tests/support")}).items():
         shutil.copytree(ROOT / source, copy / target, ignore=shutil.ignore_patterns("__pycache__"))
     (copy / ".venv-oracle2").symlink_to(ROOT / ".venv-oracle2")
 
@@ -103,26 +103,27 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--programs", type=int, default=820)
     parser.add_argument("--min-found", type=int, default=0, help="exit 1 if fewer faults are found")
+    parser.add_argument("--only", default="", metavar="TEXT", help="plant the faults whose description has this text")
     options = parser.parse_args()
-    programs = options.programs
-    missed = 0
+    programs, faults = options.programs, [each for each in FAULTS if options.only in each[0]]
+    found = []
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)
         copy_tree(copy)
-        for fault, file, right, _ in FAULTS:
+        for fault, file, right, _ in faults:
             if (copy / file).read_text().count(right) != 1:
                 sys.exit(f"{file} has changed. Plant this fault anew: {fault}")
-        if first_difference(copy, programs):
-            sys.exit("The tester finds a difference with no fault planted.")
-        for fault, file, right, wrong in FAULTS:
+        for fault, file, right, wrong in faults:
             text = (copy / file).read_text()
             (copy / file).write_text(text.replace(right, wrong))
             count = first_difference(copy, programs)
             (copy / file).write_text(text)
-            missed += count is None
+            found += [count] if count else []
             print(f"{fault:62} {f'found by program {count}' if count else 'MISSED'}", flush=True)
-    print(f"{len(FAULTS) - missed} of {len(FAULTS)} found")
-    return len(FAULTS) - missed < options.min_found
+        if count := first_difference(copy, max(found, default=0)):
+            sys.exit(f"These finds mean nothing: program {count} differs with no fault planted.")
+    print(f"{len(found)} of {len(faults)} found")
+    return len(found) < options.min_found
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ def random_calls(program):
     calls = [_edit(program) if dice.chance(5) else _run(program, _input(program), "<thread 0>")]
     for _ in range(dice.below(5)):
         calls.append(dice.pick(_go_on, _go_on, _go_on, _go_on, _edit, _edit, _travel, _redirect)(program))
+        if "<onward" in calls[-1] and dice.chance(20):
+            calls.append(_travel(program, "stopped"))
         if dice.chance(25):
             place = dice.pick("thread", "past", "child", "child_past")
             calls.append(_call(program, "get_state", f"<{place} {dice.below(6)}>", "subgraphs=True"))
@@ -38,10 +40,10 @@ def _go_on(program):
     return _run(program, f"<onward {program.dice.below(6)}>", program.dice.pick(*["<thread 0>"] * 5, "<past 0>"))
 
 
-def _travel(program):
+def _travel(program, place=None):
     dice = program.dice
     given = dice.pick("None", "None", "None", _input(program), "Command(resume=<word 0>)", _command(program))
-    return _run(program, given, f"<{dice.pick('past', 'past', 'child_past')} {dice.below(6)}>")
+    return _run(program, given, f"<{place or dice.pick('past', 'past', 'child_past')} {dice.below(6)}>")
 
 
 def _redirect(program):
@@ -131,6 +133,12 @@ def fill_in(call, graph, number):
         history = list(graph.get_state_history(config, limit=n + 1))
         return history[n % len(history)].config if history else config
 
+    def stopped(n):
+        """A checkpoint at which a task asked or failed, whatever has become of it since."""
+        history = graph.get_state_history(THREAD, limit=12)
+        found = [each.config for each in history if any(task.interrupts or task.error for task in each.tasks)]
+        return found[n % len(found)] if found else past(n)
+
     def node(n):
         names = [name for name in owner[0].nodes if not name.startswith("__")]
         return names[n % len(names)]
@@ -152,7 +160,7 @@ def fill_in(call, graph, number):
         "word": lambda _: f"again{number}",
         "child_past": lambda n: past(n % 3, child(n)),
     }
-    names |= {each.__name__: each for each in (child, past, node, answers, onward)}
+    names |= {each.__name__: each for each in (child, past, stopped, node, answers, onward)}
     return re.sub(r"<(\w+) (\d+)>", lambda found: repr(names[found[1]](int(found[2]))), call)
 
 

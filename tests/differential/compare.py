@@ -1,19 +1,14 @@
 """Runs one case on graphgen and on the two releases of LangGraph, and says where graphgen matches neither."""
 
-import os
-import pickle
-import select
-import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 from tests.differential.accepted import comparable
 from tests.differential.calls import random_calls
 from tests.differential.programs import Dice, Program
+from tests.support.process import ROOT, Process
 
-ROOT = Path(__file__).resolve().parents[2]
 SECOND_ORACLE = ROOT / ".venv-oracle2" / "bin" / "python"
 PATIENCE = 120  # seconds for one program
 ABSENT, UNLIKE = "(absent)", "(of another shape)"
@@ -33,36 +28,15 @@ class Case:
         return self.source + "".join(f">>> {call}\n" for call in self.calls)
 
 
-class Process:
-    """A worker, which starts when it is first asked."""
-
-    def __init__(self, python, engine):
-        self.command, self.child = [str(python), "-m", "tests.differential.worker", str(engine)], None
-
-    def ask(self, method, *arguments):
-        if self.child is None:
-            environment = {**os.environ, "PYTHONHASHSEED": "0"}
-            pipe = subprocess.PIPE
-            self.child = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, cwd=ROOT, env=environment)
-        self.child.stdin.write(pickle.dumps((method, arguments)))
-        self.child.stdin.flush()
-        if not select.select([self.child.stdout], [], [], PATIENCE)[0]:
-            self.stop()
-            return "hung"
-        return pickle.load(self.child.stdout)
-
-    def stop(self):
-        if self.child is not None:
-            self.child.kill()
-            self.child.communicate()
-            self.child = None
+def worker(python, engine):
+    return Process(python, "-m", "tests.differential.worker", engine, patience=PATIENCE)
 
 
 class Engines:
     def __init__(self, second_oracle=SECOND_ORACLE):
         # Importing LangChain turns on other paths of the runtime, for the rest of the process.
-        self.plain, self.with_langchain = Process(sys.executable, "graphgen"), Process(sys.executable, "graphgen")
-        self.oracles = [Process(sys.executable, "langgraph"), Process(second_oracle, "langgraph")]
+        self.plain, self.with_langchain = worker(sys.executable, "graphgen"), worker(sys.executable, "graphgen")
+        self.oracles = [worker(sys.executable, "langgraph"), worker(second_oracle, "langgraph")]
         self.counts = Counter()
 
     def __enter__(self):

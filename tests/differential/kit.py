@@ -8,16 +8,16 @@ LONGEST_STATE = 3000
 
 mark = contextvars.ContextVar("mark", default="caller")
 visits = []
-call_number = 0
+call_number, call_text = 0, ""
 
 
 class Runaway(Exception):
     """The program loops or doubles its state for longer than is worth comparing."""
 
 
-def begin(number):
-    global call_number
-    call_number = number
+def begin(number, call):
+    global call_number, call_text
+    call_number, call_text = number, call
     visits.clear()
 
 
@@ -55,6 +55,10 @@ def again(state):
 
 def during(*call_numbers):
     return call_number in call_numbers
+
+
+def is_editing():
+    return "update_state" in call_text
 
 
 def place(config):

@@ -5,7 +5,7 @@ import sys
 
 from graphgen.build import compile_program
 from tests.differential import kit
-from tests.differential.compare import Process
+from tests.differential.compare import worker
 from tests.differential.programs import HEADER
 
 
@@ -20,7 +20,7 @@ def differences_when_linked(cases, engines, folder):
         file.write_text(HEADER + cases[at].source)
     build = compile_program(files.values(), output)
     assert not build.stayed, "every builder should have been rewritten"
-    deployment = Process(sys.executable, output)
+    deployment = worker(sys.executable, output)
     try:
         # Those that import LangChain go last, since it stays imported.
         order = sorted(files, key=lambda at: "langchain_core" in cases[at].source)

@@ -8,7 +8,7 @@ import operator
 import sqlite3
 from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
-from kit import again, during, extend, hear, join, larger, place, read, turn, visit
+from kit import again, during, extend, hear, is_editing, join, larger, place, read, turn, visit
 from langgraph.channels import AnyValue, DeltaChannel, EphemeralValue, Topic, UntrackedValue
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_stream_writer
@@ -43,6 +43,29 @@ KEYS = {
     "left": ("RemainingSteps", "0", None),
 }
 PLAIN_KEYS = ("last", "other", "joined")
+
+# feature: the percentage of programs that have it, and of the places in such a program that do
+SHARES = {
+    "fork": (55, 40),
+    "router": (55, 30),
+    "goto": (35, 30),
+    "send": (35, 40),
+    "defer": (25, 30),
+    "child": (40, 35),
+    "ask": (60, 35),
+    "fail": (35, 30),
+    "retry": (15, 30),
+    "breakpoint": (25, 50),
+    "oddity": (40, 15),
+    "drain": (6, 30),
+}
+SHARES_WITHOUT_A_SAVER = {"ask": (10, 35), "breakpoint": (5, 50)}
+# A way to choose the next tasks, with something that delays or repeats a task.
+MEETINGS = [
+    (*routing, timing)
+    for routing in (("fork",), ("router", "goto"), ("fork", "router", "send"), ("fork", "goto", "send"))
+    for timing in ("defer", "retry", "ask", "fail")
+]
 
 
 class Dice:
@@ -80,23 +103,11 @@ class Program:
         chance = dice.chance
         self.is_saved, self.is_async, self.uses_langchain = chance(60), chance(30), chance(15)
         self.is_endless = chance(6)  # it has a cycle of plain edges, which only the recursion limit ends
-        # Each program has a few features often, and the rest not at all.
-        self.often = {
-            name: percent if chance(share) else 0
-            for name, share, percent in (
-                ("fork", 55, 40),
-                ("router", 55, 30),
-                ("goto", 35, 30),
-                ("send", 35, 40),
-                ("defer", 25, 30),
-                ("child", 40, 35),
-                ("ask", 60 if self.is_saved else 10, 35),
-                ("fail", 35, 30),
-                ("breakpoint", 25 if self.is_saved else 5, 50),
-                ("oddity", 40, 15),
-                ("drain", 6, 30),
-            )
-        }
+        # Each program has a few features often, and the rest not at all. Faults hide where features meet, so
+        # some programs have two or three of them nearly everywhere.
+        shares = {**SHARES, **({} if self.is_saved else SHARES_WITHOUT_A_SAVER)}
+        self.often = {name: percent if chance(share) else 0 for name, (share, percent) in shares.items()}
+        self.often |= dict.fromkeys(dice.pick(*MEETINGS), 60) if chance(35) else {}
         extra = [key for key in KEYS if key not in ("n", "log")] if chance(40) else PLAIN_KEYS
         self.keys = ["n", "log", *(key for key in extra if chance(30))]
         self.keys.sort(key=lambda _: dice.below(3))
@@ -148,6 +159,7 @@ class Program:
         return graph
 
 
+ATTEMPT = "get_runtime().execution_info.node_attempt"
 SIDES = ("interrupt_before", "interrupt_after")
 
 
@@ -203,45 +215,51 @@ class Wiring:
             return f"{self.dice.pick(*back)!r} if again(state) else {targets()}"
         return f"{targets()} if seen % 2 else {targets()}" if self.dice.chance(60) else targets()
 
-    def add_ways_out(self, source, onward, back):
+    def add_ways_out(self, source, onward, back, is_retried=False):
         dice, text = self.dice, source if source == "START" else repr(source)
         is_routed = self.has("router")
         if not is_routed or self.has("fork"):
             self.edges.append(f"{self.builder}.add_edge({text}, {repr(onward[0]) if onward else 'END'})")
         if onward[1:] and self.has("fork"):
             self.edges += [f"{self.builder}.add_edge({text}, {node!r})" for node in dice.some(onward[1:], 2)]
-        for number in range(is_routed + (is_routed and self.has("oddity"))):
+        for number in range(is_routed + (is_routed and (self.has("oddity") or self.has("retry")))):
             name = f"{self.graph.name}_after_{source}{number}"
             body = [f"seen = visit({name!r}, state)", *(self.failure(name) if self.has("oddity") else ())]
+            body += self.passing_failure(name) if is_retried and dice.chance(60) else []
             self.define(name, self.state_parameter(), [*body, f"return {self.choice(source, onward, back)}"])
             ends = [*map(repr, self.graph.nodes), "END"]
             paths = dice.pick("", f", [{', '.join(ends)}]", f", {{{', '.join(f'{end}: {end}' for end in ends)}}}")
             self.edges.append(f"{self.builder}.add_conditional_edges({text}, {name}{paths})")
 
     def failure(self, name):
-        attempt = "get_runtime().execution_info.node_attempt"
-        early = () if "_after_" in name else (f"{attempt} == 1", f"{attempt} < 3")  # an edit's router has no runtime
+        early = () if "_after_" in name else (f"{ATTEMPT} == 1", f"{ATTEMPT} < 3")
         when = self.dice.pick("during(0)", "during(1, 2)", "seen % 3 == 0", *early)
         return [f"if {when}: raise {self.dice.pick('ValueError', 'ValueError', 'KeyError')}({name!r})"]
+
+    def passing_failure(self, name):
+        """One that a retry gets past. A router that an edit runs has no attempts."""
+        return [f"if not is_editing() and {ATTEMPT} == 1: raise ValueError({name!r})"]
 
     def add_node(self, node, onward, back):
         dice, options = self.dice, []
         child = self.graph.children.get(node)
-        fails = self.has("fail")
+        fails, is_retried = self.has("fail"), self.has("retry")
         if child is None or dice.chance(35):
-            is_async = self.define_node(node, onward, back, child, fails)
+            events = self.failure(node) if fails else []
+            events += self.passing_failure(node) if is_retried and dice.chance(30) else []
+            is_async = self.define_node(node, onward, back, child, events)
             is_wrapped = self.program.uses_langchain and dice.chance(30)
             options.append(f"RunnableLambda({node})" if is_wrapped else node)
             options += ["timeout=60"] if is_async and self.has("oddity") else []
         else:
             options.append(child.name)
-        if fails or (child and self.program.often["fail"]):
-            options += [self.retry_option()] if dice.chance(45) else []
-            options += [self.handler_option(node, onward)] if dice.chance(45) else []
+        may_fail = fails or (child and self.program.often["fail"])
+        options += [self.retry_option()] if is_retried or (may_fail and dice.chance(45)) else []
+        options += [self.handler_option(node, onward)] if may_fail and dice.chance(45) else []
         if self.has("defer"):
             options.append("defer=True")
         self.additions.append(f"{self.builder}.add_node({node!r}, {', '.join(options)})")
-        self.add_ways_out(node, onward, back)
+        self.add_ways_out(node, onward, back, is_retried)
 
     def retry_option(self):
         attempts = self.dice.pick(2, 3)
@@ -255,7 +273,7 @@ class Wiring:
         self.define(name, "state", [*body, f"return {result}"])
         return f"error_handler={name}"
 
-    def define_node(self, node, onward, back, child, fails):
+    def define_node(self, node, onward, back, child, events):
         dice, parameters, word = self.dice, self.state_parameter(), f"f'{node}{{seen}}'"
         body = [f"seen = visit({node!r}, state)", "update = {'n': turn(state)}"]
         if self.has("oddity"):
@@ -266,7 +284,7 @@ class Wiring:
                 value = KEYS[key][2].format(word)
                 is_overwritten = key in ("log", "delta") and self.has("oddity")
                 body.append(f"update[{key!r}] = {f'Overwrite({value})' if is_overwritten else value}")
-        events, is_async = self.failure(node) if fails else [], self.program.is_async and dice.chance(60)
+        is_async = self.program.is_async and dice.chance(60)
         if self.has("ask"):
             events += [f"update['log'] = [hear(interrupt('{node}?{number}'))]" for number in range(dice.pick(1, 1, 2))]
         if child:

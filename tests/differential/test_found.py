@@ -312,7 +312,20 @@ def test_a_bulk_update_keeps_the_delta_write_that_it_makes_as_a_finished_task():
     assert graph.get_state(thread()).values == {"log": ["first", "second"]}
 
 
-# The same two as the tester meets them. Without the mends in oracle.py, both releases of LangGraph would disagree.
+def test_a_router_that_fails_after_a_subgraph_has_commanded_its_parent_is_not_retried():
+    ran = []
+
+    def leave(state):
+        ran.append("leave")
+        return Command(graph=Command.PARENT, update={"log": ["inner"]})
+
+    builder = chain(inner=(chain(leave=leave).compile(), {"retry_policy": RetryPolicy(0, jitter=False)}))
+    with pytest.raises(ConnectionError):
+        builder.add_conditional_edges("inner", fail).compile().invoke({})
+    assert ran == ["leave"]
+
+
+# The replay and the bulk update as the tester meets them. It needs the mends in oracle.py to let them pass.
 FAULTS_OF_BOTH_RELEASES = {
     "replay": """\
 class State(TypedDict): last: str

@@ -9,7 +9,6 @@ import inspect
 import itertools
 import linecache
 import logging
-import os
 import pickle
 import sys
 import types
@@ -20,6 +19,7 @@ from tests.differential import kit, observe
 from tests.differential.accepted import without_used_answers
 from tests.differential.calls import LEAVE_AFTER, THREAD, fill_in
 from tests.differential.programs import HEADER, IN_SQLITE
+from tests.support.process import serve
 
 LOOK = f"graph.get_state({THREAD}, subgraphs=True)"
 
@@ -103,7 +103,7 @@ class Worker:
 
     def observe(self, number, call):
         before, saver = self.tables, self.names.get("saver")
-        kit.begin(number)
+        kit.begin(number, call)
         self.notes.clear()
         self.deltas.clear()
         chunks, result, error = [], None, None
@@ -158,21 +158,9 @@ def remember_source(text):
     linecache.cache["<program>"] = (len(text), None, text.splitlines(keepends=True), "<program>")
 
 
-def serve(engine):
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     gc.set_threshold(20_000)
-    worker = Worker(engine)
-    while True:
-        try:
-            method, arguments = pickle.load(sys.stdin.buffer)
-        except EOFError:
-            return
-        answers.write(pickle.dumps(getattr(worker, method)(*arguments)))
-        answers.flush()
-
-
-if __name__ == "__main__":
-    serve(sys.argv[1])
+    worker = Worker(sys.argv[1])
+    serve(lambda method, *arguments: getattr(worker, method)(*arguments))
