@@ -13,8 +13,8 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from graphgen.review.outline import Function
-from graphgen_runtime.constants import MISSING
 from graphgen_runtime.engine.core.signatures import is_runnable
+from graphgen_runtime.engine.names import MISSING
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _LONGEST_QUESTION = 200

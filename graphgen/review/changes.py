@@ -10,7 +10,7 @@ from graphgen.review.hazards import Change, Hazard, Sign
 from graphgen.review.outline import Join, Node, Outline, quoted
 from graphgen.review.pairing import Pair, Pairing
 from graphgen.review.state_changes import state_changes
-from graphgen_runtime.constants import END, START
+from graphgen_runtime.engine.names import END, START
 
 _MOST_NAMED = 12
 _NO_GRAPH = Outline(name="", nodes=(Node(name=START, label=START),), joins=(), keys=())

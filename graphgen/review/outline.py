@@ -8,7 +8,7 @@ from typing import Literal
 
 from graphgen.plan import Frozen
 from graphgen.review.kinds import ClassName, Kind
-from graphgen_runtime.constants import BRANCH, DEFAULT_ERROR_HANDLER, END, START
+from graphgen_runtime.engine.names import BRANCH, DEFAULT_ERROR_HANDLER, END, START
 
 LAMBDA = "<lambda>"
 

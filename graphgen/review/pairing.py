@@ -9,7 +9,7 @@ from functools import cached_property
 
 from graphgen.review.kinds import ClassName
 from graphgen.review.outline import Key, Node, Outline, Root, Survey
-from graphgen_runtime.constants import END
+from graphgen_runtime.engine.names import END
 
 # Graphs that share neither an id nor a name are the same graph if they share this part of their nodes.
 _ALIKE = 0.5

@@ -10,7 +10,7 @@ from typing import Literal
 from graphgen.diagnostics import refusal
 from graphgen.review.changes import Link, Section, changed_links, links_of
 from graphgen.review.outline import Join, Node, Outline, Root, Survey, printable
-from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, START
+from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, START
 
 BoxKind = Literal["terminal", "node", "subgraph", "handler", "router", "join"]
 ArrowKind = Literal["edge", "route", "goto", "join", "error"]

@@ -10,7 +10,7 @@ from typing import Any
 from graphgen.review.database import Checkpoint
 from graphgen.review.kinds import StoredObject
 from graphgen.review.outline import Outline
-from graphgen_runtime.constants import (
+from graphgen_runtime.engine.names import (
     ERROR,
     ERROR_SOURCE_NODE,
     INTERRUPT,

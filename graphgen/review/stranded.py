@@ -14,7 +14,7 @@ from graphgen.review.outline import Outline, Root, printable, quoted
 from graphgen.review.pairing import Pair, Pairing
 from graphgen.review.position import Chart, Position
 from graphgen.review.state_changes import DELTA, channel_hazard, type_hazard
-from graphgen_runtime.constants import BRANCH, INTERRUPT, NS_END, NS_SEP, START, TASKS
+from graphgen_runtime.engine.names import BRANCH, INTERRUPT, NS_END, NS_SEP, START, TASKS
 
 
 @dataclass

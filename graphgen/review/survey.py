@@ -16,7 +16,6 @@ from graphgen.review import kinds
 from graphgen.review.bodies import Body, describe, function_of
 from graphgen.review.outline import Join, Key, Node, Outline, Root, Router, Survey, printable
 from graphgen.trace.live import LiveProgram
-from graphgen_runtime.constants import END, ERROR_HANDLER_PREFIX, START
 from graphgen_runtime.engine.bridge.subgraphs import named_values
 from graphgen_runtime.engine.core.binder import Binder, Collector
 from graphgen_runtime.engine.core.lookup import fits
@@ -24,6 +23,7 @@ from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, Router
 from graphgen_runtime.engine.core.signatures import is_runnable
 from graphgen_runtime.engine.core.specs import text
 from graphgen_runtime.engine.core.wiring import REGISTERED
+from graphgen_runtime.engine.names import END, ERROR_HANDLER_PREFIX, START
 from graphgen_runtime.engine.storage.allowlist import allowlist_for
 from graphgen_runtime.pregel import CompiledStateGraph
 

@@ -15,8 +15,8 @@ from unittest import mock
 import pytest
 
 from graphgen import builder
-from graphgen.checks.analysis import analyse
-from graphgen.checks.survey import Survey
+from graphgen.analysis.survey import Survey
+from graphgen.checks.run import analyse
 from graphgen.project import discover
 from graphgen.trace.live import LiveProgram
 from graphgen.trace.recorder import Recorder
@@ -87,6 +87,12 @@ def each_edit(*mistakes):
 
 
 def check_in_process(source, folder):
+    with traced_in_process(source, folder) as program:
+        return analyse(program)["findings"]
+
+
+@contextmanager
+def traced_in_process(source, folder):
     """What the trace's child does, without the cost of a process."""
     file = folder / "checked.py"
     file.write_text(source.replace("from langgraph.", "from graphgen_runtime."), encoding="utf-8")
@@ -101,7 +107,9 @@ def check_in_process(source, folder):
         recorder.install()
         with _loaded(file):
             recorder.keep_uncompiled()
-            return analyse(LiveProgram(project, tuple(recorder.graphs.values()), {file.stem: file}))
+            yield LiveProgram(
+                project, tuple(recorder.graphs.values()), {file.stem: file}, ((project.targets[0], None),)
+            )
 
 
 def on_langgraph(source, expression, folder):

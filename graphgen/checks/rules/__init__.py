@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from graphgen.checks.graph import Graph
+from graphgen.analysis.graph import Graph
 from graphgen.checks.rules import pauses, routes, schemas, updates
 from graphgen.checks.rules.finding import Finding
 

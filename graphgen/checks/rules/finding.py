@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from graphgen.diagnostics import Site, did_you_mean
-from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, ROOT, START
+from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, ROOT, START
 
 _SPECIAL = {START: "START", END: "END", ROOT: "the whole state", DEFAULT_ERROR_HANDLER: "the default error handler"}
 _MOST_LISTED = 4

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from graphgen.checks.graph import Graph
-from graphgen.checks.reading.values import Pause
+from graphgen.analysis.graph import Graph
+from graphgen.analysis.reading.values import Pause
 from graphgen.checks.rules.finding import Finding, listed, quoted
 from graphgen.trace.live import CompileCall
 
 
 def no_checkpointer(graph: Graph) -> Iterator[Finding]:
     asking = next((name for name, pause in _pauses(graph, nested=True) if not pause.caught_at), None)
-    for call in graph.live.compiles if not graph.program.is_served else ():
+    for call in graph.compiles if not graph.program.is_served else ():
         has_breakpoint = call.graph.interrupt_before_nodes or call.graph.interrupt_after_nodes
         if (asking or has_breakpoint) and _is_root_without(graph, call, "checkpointer"):
             why = f"{quoted(asking)} calls interrupt()" if asking else "it has a breakpoint"
@@ -36,10 +36,8 @@ def effect_before_interrupt(graph: Graph) -> Iterator[Finding]:
 
 
 def unused_cache(graph: Graph) -> Iterator[Finding]:
-    by_default = "cache_policy" in graph.builder.defaults
-    nodes = (node for node in graph.nodes.values() if not node.spec.is_error_handler)
-    cached = [node.name for node in nodes if by_default or node.spec.cache_policy]
-    for call in graph.live.compiles if cached else ():
+    cached = [name for name, node in graph.nodes.items() if graph.option(node, "cache_policy")]
+    for call in graph.compiles if cached else ():
         if _is_root_without(graph, call, "cache"):
             message = f"this graph has no cache, so the cache_policy of {listed(cached)} does nothing"
             yield Finding(call.site, message, "Pass one, as in compile(cache=InMemoryCache()).")
@@ -47,8 +45,8 @@ def unused_cache(graph: Graph) -> Iterator[Finding]:
 
 def _pauses(graph: Graph, nested: bool = False) -> Iterator[tuple[str, Pause]]:
     for chooser in graph.choosers:
-        if graph.may_run(chooser.source):
-            yield from ((chooser.source, pause) for pause in chooser.code.pauses if pause.is_sure)
+        if graph.may_run(chooser.name):
+            yield from ((chooser.name, pause) for pause in chooser.code.pauses if pause.is_sure)
     for node in graph.nodes.values() if nested else ():
         if node.subgraph and graph.may_run(node.name):
             yield from _pauses(node.subgraph, nested)

@@ -5,31 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from graphgen.checks import paths
-from graphgen.checks.graph import Graph
-from graphgen.checks.parts import Chooser, Node
-from graphgen.checks.reading.outcomes import Target
+from graphgen.analysis import paths
+from graphgen.analysis.graph import Chooser, Graph, Node, Router
+from graphgen.analysis.reading.outcomes import Target
 from graphgen.checks.rules.finding import Finding, listed, quoted, suggestion
 from graphgen.diagnostics import Site
-from graphgen_runtime.constants import DEFAULT_ERROR_HANDLER, END, START
 from graphgen_runtime.engine.core.specs import text
+from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, START
 
 
 def unknown_target(graph: Graph) -> Iterator[Finding]:
     for chooser in graph.choosers:
-        who = f"the router of {quoted(chooser.source)}" if chooser.router else quoted(chooser.source)
+        is_router = isinstance(chooser, Router)
+        who = f"the router of {quoted(chooser.name)}" if is_router else quoted(chooser.name)
         for target in chooser.outcome.targets:
             if not target.is_sure or target.value == "" or graph.destination(chooser, target):
                 continue
             name = quoted(target.value)
-            if chooser.router and chooser.path_map is not None and not target.is_send:
+            if isinstance(chooser, Router) and chooser.path_map is not None and not target.is_send:
                 if target.value in chooser.path_map:
                     continue
-                table = "Literal return annotation" if chooser.router.by_hint else "path map"
+                table = "Literal return annotation" if chooser.spec.by_hint else "path map"
                 message = f"{who} returns {name}, which its {table} lacks: the run raises KeyError"
                 remedy = _correction(target.value, chooser.path_map) or f"Add {name} to the {table}."
             else:
-                verb = "sends to" if target.is_send else "returns" if chooser.router else "goes to"
+                verb = "sends to" if target.is_send else "returns" if is_router else "goes to"
                 message = f"{who} {verb} {name}, which is not a node: the branch ends there"
                 choices = graph.nodes.keys() if target.is_send else graph.nodes.keys() | {END}
                 remedy = _correction(target.value, choices) or "Add that node, or correct the name."
@@ -69,7 +69,7 @@ def no_exit(graph: Graph) -> Iterator[Finding]:
 
 def _may_stop(graph: Graph, node: Node) -> bool:
     """Whether it may pause the run, or leave for the parent graph."""
-    if node.name in graph.breakpoints or node.code.outcome.leaves_graph or graph.may_get_command(node):
+    if node.name in graph.breakpoints or node.outcome.for_parent or graph.may_get_command(node):
         return True
     if node.subgraph:
         return any(_may_stop(node.subgraph, inner) for inner in node.subgraph.nodes.values())
@@ -79,10 +79,7 @@ def _may_stop(graph: Graph, node: Node) -> bool:
 
 
 def dead_join(graph: Graph) -> Iterator[Finding]:
-    joins = [join for join in graph.joins if join.target != END]
-    if not joins or graph.is_open:
-        return
-    for join in joins:
+    for join in graph.joins if not graph.is_open else ():
         if missing := [source for source in join.sources if source not in graph.reachable]:
             why, remedy = f"nothing leads to {listed(missing)}", "Add an edge to that node, or take it out of the join."
         elif rivals := graph.schedule.rivals(join.sources):
@@ -116,17 +113,17 @@ def _one_run(graph: Graph, name: str, earlier: str, later: str) -> str:
 
 def goto_and_edge(graph: Graph) -> Iterator[Finding]:
     for chooser in graph.choosers:
-        edges = graph.edges[chooser.source]
-        followed = [name for name in edges if name != chooser.source]
-        if chooser.source == START or not followed:
+        edges = graph.edges[chooser.name]
+        followed = [name for name in edges if name != chooser.name]
+        if chooser.name == START or not followed:
             continue
         if elsewhere := [(site, name) for site, name in _named_choices(graph, chooser) if name not in edges]:
             site, name = min(elsewhere)
-            source, edge = quoted(chooser.source), quoted(followed[0])
-            how = "its router chooses" if chooser.router else "it goes to"
+            source, edge = quoted(chooser.name), quoted(followed[0])
+            how, who = ("its router chooses", "router") if isinstance(chooser, Router) else ("it goes to", "goto")
             result = "END stops nothing" if name == END else "both run"
             message = f"{source} follows its edge to {edge} even when {how} {quoted(name)}: {result}"
-            remedy = f"Remove the edge to {edge}, and let the {'router' if chooser.router else 'goto'} choose that too."
+            remedy = f"Remove the edge to {edge}, and let the {who} choose that too."
             yield Finding(site, message, remedy)
 
 
@@ -139,20 +136,19 @@ def _named_choices(graph: Graph, chooser: Chooser) -> Iterator[tuple[Site, str]]
     ignored = (END,) if outcome.has_unread_send or any(each.is_send for each in outcome.targets) else ()
     for target in targets:
         if (name := graph.destination(chooser, target)) and name not in ignored:
-            yield chooser.site if chooser.router else target.site, name
+            yield chooser.site if isinstance(chooser, Router) else target.site, name
 
 
 def handler_ends_run(graph: Graph) -> Iterator[Finding]:
-    joined = {source: join.target for join in graph.joins for source in join.sources if join.target != END}
+    joined = {source: join.target for join in graph.joins for source in join.sources}
     for name, node in graph.nodes.items():
         handler = graph.handler_of(node)
         following = next((each for each in graph.edges[name] if each != name), joined.get(name))
         if not following or not handler or handler.name == DEFAULT_ERROR_HANDLER or not handler.code.reading:
             continue
-        outcome = handler.code.outcome
-        may_go_on = any(target.value is not None for target in outcome.targets) or outcome.leaves_graph
-        is_unread = outcome.has_unread_name or outcome.has_unread_send or outcome.has_unread_value
-        if not (may_go_on or is_unread or handler.code.reading.raises):
+        outcome = handler.outcome
+        may_go_on = any(target.value is not None for target in outcome.targets) or outcome.for_parent
+        if not (may_go_on or outcome.is_unread or handler.code.reading.raises):
             message = f"after {quoted(name)} fails, its handler ends the path: {quoted(following)} does not run"
             remedy = f"Return Command(goto={quoted(following)}) from the handler, or Command(goto=END) to stop there."
             yield Finding(node.site, message, remedy, name)

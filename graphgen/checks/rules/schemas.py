@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from types import MethodType, NoneType, UnionType
 from typing import Annotated, Any, NotRequired, Required, Union, get_args, get_origin
 
-from graphgen.checks.graph import Graph
-from graphgen.checks.reading.calls import is_typed_dict
-from graphgen.checks.reading.reducers import appends_in_place
-from graphgen.checks.reading.values import Items, Literal, Record
+from graphgen.analysis.graph import Graph
+from graphgen.analysis.reading.calls import is_typed_dict
+from graphgen.analysis.reading.reducers import appends_in_place
+from graphgen.analysis.reading.values import Items, Literal, Record
+from graphgen.analysis.sources import parameters
 from graphgen.checks.rules.finding import Finding, quoted
-from graphgen.checks.sources import parameters
 from graphgen.diagnostics import Site
 from graphgen_runtime.engine.core.schemas import Field, concrete_type
 from graphgen_runtime.engine.core.shape import REDUCER, RUNNABLE, VALUE
@@ -79,7 +79,7 @@ def _is_filled(value: Any) -> bool:
 
 def _makes_filled(graph: Graph, factory: Any) -> bool:
     """The factory is read and not called, since it may do anything."""
-    reading = graph.program.reader.read(factory, graph.live.site)
+    reading = graph.program.reader.read(factory, graph.site)
     values = [value for options in reading.returns.values() for value in options] if reading else []
     return bool(values) and all(
         (isinstance(value, Literal) and _is_filled(value.value))
@@ -92,10 +92,8 @@ def _makes_filled(graph: Graph, factory: Any) -> bool:
 def mutating_reducer(graph: Graph) -> Iterator[Finding]:
     routed: dict[str, str] = {}  # keys that a router reads just after its node wrote them
     for node in graph.nodes.values():
-        schemas = [
-            graph.builder.schemas[graph.builder.router_schema(each.router)] for each in node.routers if each.router
-        ]
-        written = [key for update in node.code.outcome.updates for key in update.record.entries]
+        schemas = [graph.builder.schemas[graph.input_schema(each)] for each in node.routers]
+        written = [key for update in node.outcome.updates for key in update.record.entries]
         for key in (*written, *graph.writes.own(node)) if schemas and graph.may_run(node.name) else ():
             if any(key in schema for schema in schemas):
                 routed.setdefault(key, node.name)
@@ -110,7 +108,7 @@ def mutating_reducer(graph: Graph) -> Iterator[Finding]:
 
 def config_not_passed(graph: Graph) -> Iterator[Finding]:
     for chooser in graph.choosers:
-        action = chooser.router.action if chooser.router else graph.nodes[chooser.source].spec.action
+        action = chooser.spec.action
         if action.kind == RUNNABLE or "config" in action.takes or not chooser.code.reading:
             continue
         function = action.target
@@ -135,7 +133,7 @@ def config_not_passed(graph: Graph) -> Iterator[Finding]:
 def lossy_type(graph: Graph) -> Iterator[Finding]:
     schema = graph.builder.state_schema
     if not is_typed_dict(schema) or not any(
-        _has_default_serializer(call.graph.checkpointer) for call in graph.live.compiles
+        _has_default_serializer(call.graph.checkpointer) for call in graph.compiles
     ):
         return
     for key, field in graph.builder.schemas[schema].items():
@@ -159,7 +157,7 @@ def _fields(graph: Graph, kind: str) -> Iterator[tuple[Any, str, Field]]:
 
 
 def _key_site(graph: Graph, schema: Any, key: str) -> Site:
-    return graph.program.sources.key_site(schema, key, graph.live.site)
+    return graph.program.sources.key_site(schema, key, graph.site)
 
 
 def _members(hint: Any) -> tuple[Any, ...]:

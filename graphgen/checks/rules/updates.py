@@ -6,9 +6,8 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterator
 
-from graphgen.checks.graph import Graph
-from graphgen.checks.parts import Node
-from graphgen.checks.reading.values import Assignment
+from graphgen.analysis.graph import Graph, Node
+from graphgen.analysis.reading.values import Assignment
 from graphgen.checks.rules.finding import Finding, listed, quoted, suggestion
 from graphgen_runtime.engine.core.schemas import concrete_type
 from graphgen_runtime.engine.core.shape import REDUCER, VALUE
@@ -42,7 +41,7 @@ def write_conflict(graph: Graph) -> Iterator[Finding]:
 
 def send_conflict(graph: Graph) -> Iterator[Finding]:
     for chooser in graph.choosers:
-        for target in chooser.outcome.targets if graph.may_run(chooser.source) else ():
+        for target in chooser.outcome.targets if graph.may_run(chooser.name) else ():
             if target.repeats and target.is_sure and (name := graph.destination(chooser, target)):
                 node = graph.nodes[name]
                 if keys := _without_reducer(graph, graph.writes.always(node, target.sent_keys)):
@@ -56,7 +55,7 @@ def _without_reducer(graph: Graph, keys: frozenset[str]) -> list[str]:
 
 
 def _conflict_remedy(nodes: list[Node], key: str, ending: str) -> str:
-    if any(node.code.outcome.returns_state for node in nodes):
+    if any(node.outcome.returns_state for node in nodes):
         return "Returning the state writes every key that is set. Return only the keys that the node changes."
     if any(node.subgraph for node in nodes):
         return f"A subgraph writes back all its keys. {_ADD_REDUCER}, or an output_schema without {quoted(key)}."
@@ -66,8 +65,8 @@ def _conflict_remedy(nodes: list[Node], key: str, ending: str) -> str:
 def unknown_key(graph: Graph) -> Iterator[Finding]:
     for node in graph.nodes.values() if not graph.is_bare else ():
         # A router with no schema of its own also sees the other keys that its node returned.
-        routers = [each.code for each in node.routers if each.router and not each.router.input_schema]
-        for update in node.code.outcome.updates:
+        routers = [each.code for each in node.routers if not each.spec.input_schema]
+        for update in node.outcome.updates:
             for key, entry in update.record.entries.items():
                 is_unknown = update.is_sure and entry.is_sure and key not in graph.kinds
                 if is_unknown and not any(router.may_read(key) for router in routers):
@@ -78,14 +77,10 @@ def unknown_key(graph: Graph) -> Iterator[Finding]:
 
 def lost_assignment(graph: Graph) -> Iterator[Finding]:
     for chooser in graph.choosers if not graph.is_bare else ():
-        reading, node = chooser.code.reading, None if chooser.router else graph.nodes[chooser.source]
+        reading, node = chooser.code.reading, chooser if isinstance(chooser, Node) else None
         if not reading or not reading.assignments or reading.shows_state:
             continue
-        schema = (
-            graph.builder.router_schema(chooser.router)
-            if chooser.router
-            else graph.nodes[chooser.source].spec.input_schema
-        )
+        schema = graph.input_schema(chooser)
         keys = graph.builder.schemas[schema]
         if is_model_class(schema) and not reading.keys_read <= keys.keys():  # a property may read any field
             continue
@@ -109,8 +104,8 @@ def lost_assignment(graph: Graph) -> Iterator[Finding]:
 
 def _may_outlive(graph: Graph, node: Node, assignment: Assignment) -> bool:
     """Whether the node may return the key, or other code sees the same input: a retry, a handler, a Send's maker."""
-    key, outcome, handler = assignment.key, node.code.outcome, graph.handler_of(node)
-    if outcome.has_unread_update or outcome.leaves_graph:
+    key, outcome, handler = assignment.key, node.outcome, graph.handler_of(node)
+    if outcome.has_unread_update or outcome.for_parent:
         return True
     if _returns_state(node) or any(key in each.record.entries for each in outcome.updates):
         return True
@@ -121,13 +116,13 @@ def _may_outlive(graph: Graph, node: Node, assignment: Assignment) -> bool:
 
 
 def _returns_state(node: Node) -> bool:
-    return any(update.record.holds_state for update in node.code.outcome.updates)
+    return any(update.record.holds_state for update in node.outcome.updates)
 
 
 def doubled_items(graph: Graph) -> Iterator[Finding]:
     adding = [key for key in graph.kinds if _adds(graph, key) and key not in graph.writes.overwritten]
     for node in graph.nodes.values() if adding and not graph.is_bare else ():
-        echoes = [each for each in node.code.outcome.updates if each.record.holds_state and each.is_sure]
+        echoes = [each for each in node.outcome.updates if each.record.holds_state and each.is_sure]
         if not (echoes or node.subgraph) or not graph.schedule.is_started_by_name(node.name):
             continue
         schema = graph.builder.schemas[node.spec.input_schema]
@@ -149,12 +144,12 @@ def _adds(graph: Graph, key: str) -> bool:
 
 def _hands_back(graph: Graph, key: str) -> bool:
     """Whether a graph's output still has the items that its input had under a key."""
-    shape = graph.live.shape
+    shape = graph.shape
     if key not in shape.input.keys or key not in shape.output.keys or graph.may_leave:
         return False
     if _adds(graph, key):
         return key not in graph.writes.overwritten
-    outcomes = [node.code.outcome for node in graph.nodes.values()]
+    outcomes = [node.outcome for node in graph.nodes.values()]
     entries = (update.record.entries.get(key) for outcome in outcomes for update in outcome.updates)
     is_replaced = any(each.has_unread_update for each in outcomes) or any(each and not each.keeps for each in entries)
     return graph.kinds[key] == VALUE and not is_replaced

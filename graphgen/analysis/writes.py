@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from graphgen.checks import paths
-from graphgen.checks.parts import Node
-from graphgen.checks.reading.outcomes import Keys
-from graphgen_runtime.constants import ROOT, START
+from graphgen.analysis import paths
+from graphgen.analysis.reading.outcomes import Keys
 from graphgen_runtime.engine.core.shape import VALUE
+from graphgen_runtime.engine.names import ROOT, START
 from graphgen_runtime.values.fields import is_model_class, is_pydantic_class
 
 if TYPE_CHECKING:
-    from graphgen.checks.graph import Graph
+    from graphgen.analysis.graph import Graph, Node
 
 
 class Writes:
@@ -25,11 +24,11 @@ class Writes:
 
     def always(self, node: Node, given: Keys) -> Keys:
         """The keys that the node always writes, when its input surely has the keys `given`."""
-        outcome, inner = node.code.outcome, node.subgraph
+        outcome, inner = node.outcome, node.subgraph
         if self.graph.is_bare:
             return frozenset((ROOT,) if outcome.updates_always else ())
         if inner:
-            shape = inner.live.shape
+            shape = inner.shape
             handed_back = (given | inner.writes.needed).intersection(shape.input.keys, shape.output.keys)
             return self.own(node) | (frozenset() if inner.may_leave else handed_back)
         if outcome.returns_state and node.code.reading:
@@ -40,14 +39,14 @@ class Writes:
         """The keys that it gives a value of its own. With `filled`, only those that are not known to be empty."""
         if inner := node.subgraph:
             return frozenset() if inner.may_leave else inner.writes.results[filled]
-        return node.code.outcome.filled_keys if filled else node.code.outcome.keys
+        return node.outcome.filled_keys if filled else node.outcome.keys
 
     @cached_property
     def results(self) -> dict[bool, Keys]:
         """The output keys that every run of the graph writes, by `filled`."""
         graph = self.graph
         nodes = [graph.nodes[name] for name in paths.reach([START], graph.schedule.sure_successors) if name != START]
-        output = frozenset(graph.live.shape.output.keys)
+        output = frozenset(graph.shape.output.keys)
         return {filled: output & {key for node in nodes for key in self.own(node, filled)} for filled in (False, True)}
 
     @cached_property
@@ -60,7 +59,7 @@ class Writes:
 
     def set_before(self, node: Node) -> Keys:
         """The keys of its input that surely have a value when an edge or a choice starts it."""
-        if not (node.subgraph or node.code.outcome.returns_state):  # no other node's writes depend on them
+        if not (node.subgraph or node.outcome.returns_state):  # no other node's writes depend on them
             return frozenset()
         keys = (self._keys[position] for position in paths.positions(self._set.get(node.name, 0)))
         return frozenset(keys).intersection(self.graph.builder.schemas[node.spec.input_schema])
@@ -71,7 +70,7 @@ class Writes:
     @cached_property
     def overwritten(self) -> Keys:
         """The keys that a node may reset with `Overwrite`."""
-        updates = (update for node in self.graph.nodes.values() for update in node.code.outcome.updates)
+        updates = (update for node in self.graph.nodes.values() for update in node.outcome.updates)
         return frozenset(key for update in updates for key, entry in update.record.entries.items() if entry.overwrites)
 
     @cached_property

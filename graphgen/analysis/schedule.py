@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
-from graphgen.checks import paths
-from graphgen.checks.parts import Chooser, Join, Link
-from graphgen.checks.reading.outcomes import Target
-from graphgen_runtime.constants import END
+from graphgen.analysis import paths
+from graphgen.analysis.reading.outcomes import Target
+from graphgen_runtime.engine.names import END
 
 if TYPE_CHECKING:
-    from graphgen.checks.graph import Graph
+    from graphgen.analysis.graph import Chooser, Graph, Join, Link
 
 Step = dict[str, list[str]]  # the nodes of one step, each with the nodes that started it
 
@@ -33,9 +32,8 @@ class Schedule:
             if link.source in graph.reachable:
                 self._links_into[link.target].append(link)
         for join in graph.joins:
-            if join.target != END:
-                self._joins_into[join.target].append(join)
-                self._joins_from[join.sources[0]].append(join)
+            self._joins_into[join.target].append(join)
+            self._joins_from[join.sources[0]].append(join)
 
     @cached_property
     def sure_successors(self) -> dict[str, list[str]]:
@@ -45,7 +43,7 @@ class Schedule:
             names = (
                 self.graph.destination(chooser, Target(name, chooser.site, True)) for name in chooser.outcome.names
             )
-            found[chooser.source] |= dict.fromkeys(sorted(name for name in names if name and name != END))
+            found[chooser.name] |= dict.fromkeys(sorted(name for name in names if name and name != END))
         return {source: list(targets) for source, targets in found.items()}
 
     @cached_property
@@ -56,7 +54,7 @@ class Schedule:
         forks: list[Step] = [{name: []} for name in graph.reachable if len(self.sure_successors[name]) > 1]
         together: dict[frozenset[str], Step] = defaultdict(dict)  # joins of the same sources fire in the same step
         for join in graph.joins:
-            if join.target != END and all(source in graph.reachable for source in join.sources):
+            if all(source in graph.reachable for source in join.sources):
                 together[frozenset(join.sources)][join.target] = []
         for first in (*forks, *(targets for targets in together.values() if len(targets) > 1)):
             if len(first) > 1 or followed.isdisjoint(first):
@@ -94,7 +92,7 @@ class Schedule:
         ways.update(source for join in graph.joins for source in join.sources)
         for chooser in {link.chooser for link in graph.links if link.chooser}:
             outcome = chooser.outcome
-            ways[chooser.source] += 2 if outcome.is_plural or outcome.has_unread_value else 1
+            ways[chooser.name] += 2 if outcome.is_plural or outcome.has_unread_value else 1
         forks = (name for name, count in ways.items() if count > 1)
         after_fork = paths.reach((each for name in forks for each in graph.successors[name]), graph.successors)
         once: set[str] = set()
@@ -110,7 +108,7 @@ class Schedule:
         """For each reachable node, the bits that the nodes and links of every path to it have set."""
         graph = self.graph
         done = {name: done_by(name) for name in self._order}
-        jumpers = [each.source for each in graph.choosers if each.is_open and each.source in graph.reachable]
+        jumpers = [each.name for each in graph.choosers if each.is_open and each.name in graph.reachable]
 
         def derive(name: str, before: Mapping[str, int]) -> int:
             if name == END:  # stands for "from a node that may lead anywhere"
@@ -159,7 +157,7 @@ class Schedule:
         return alternatives, taken, ruled_out
 
     def _picks_once(self, chooser: Chooser) -> bool:
-        return chooser.source in self.runs_once and not (chooser.outcome.is_plural or chooser.outcome.has_unread_value)
+        return chooser.name in self.runs_once and not (chooser.outcome.is_plural or chooser.outcome.has_unread_value)
 
     @cached_property
     def _order(self) -> list[str]:

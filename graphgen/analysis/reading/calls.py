@@ -10,11 +10,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType
 
-from graphgen.checks.reading.effects import effect_of, handle_from
-from graphgen.checks.reading.expressions import Expressions
-from graphgen.checks.reading.machine import Flow, Frame, merge
-from graphgen.checks.reading.names import API
-from graphgen.checks.reading.values import (
+from graphgen.analysis.reading.effects import effect_of, handle_from
+from graphgen.analysis.reading.expressions import Expressions
+from graphgen.analysis.reading.machine import Flow, Frame, merge
+from graphgen.analysis.reading.names import API
+from graphgen.analysis.reading.values import (
     Command,
     Effect,
     Element,
@@ -31,9 +31,10 @@ from graphgen.checks.reading.values import (
     Vague,
     anything,
     only,
+    text_of,
     unite,
 )
-from graphgen.checks.sources import Function, last_name, parameters
+from graphgen.analysis.sources import Function, last_name, parameters
 from graphgen.diagnostics import Site
 from graphgen_runtime.values.fields import annotated_names, is_model_class
 
@@ -190,18 +191,20 @@ class Calls(Expressions):
         nothing: Options = {Literal(None, self.site(node)): True}
         if name == "interrupt":
             self.give_away(arguments.united())
-            self.reading.pauses.append(Pause(self.site(node), self.flow.is_sure, self.flow.effect))
+            calls, text = (*self.frame.calls, node), text_of(arguments.united())
+            self.reading.pauses.append(Pause(self.site(node), self.flow.is_sure, self.flow.effect, calls, text))
             return anything()
         if name == "Overwrite":
             self.give_away(arguments.united())
             return {Vague.OVERWRITE: True}
-        if name == "Command" and not arguments.spread:
+        if name == "Command":
             command = self.make(Command, node)
             command.update = unite(command.update, named.get("update", nothing))
             command.goto = unite(command.goto, named.get("goto", nothing))
             graphs = named.get("graph", {})
             command.names_graph |= not all(isinstance(each, Literal) and each.value is None for each in graphs)
             self.look_at(arguments.united())
+            self.give_away({command: True, **arguments.united()} if arguments.spread else {})
             return {command: True}
         if name == "Send" and not arguments.spread:
             send, named = self.make(Send, node), named | dict(zip(("node", "arg"), arguments.given, strict=False))

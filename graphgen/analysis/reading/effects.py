@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from graphgen.checks.reading.values import Foreign, Literal, Options, Vague, only, text_of
+from graphgen.analysis.reading.values import Foreign, Literal, Options, Vague, only, text_of
 
 _HTTP = ("requests", "httpx", "aiohttp")
 _HTTP_CLIENTS = ("Session", "session", "Client", "AsyncClient", "ClientSession")

@@ -12,11 +12,11 @@ from collections.abc import Hashable
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
-from graphgen.checks.reading.values import Foreign, Literal, Live, Vague
-from graphgen.checks.sources import Sources
-from graphgen.checks.survey import API_PACKAGES, Survey, local
+from graphgen.analysis.reading.values import Foreign, Literal, Live, Vague
+from graphgen.analysis.sources import Sources
+from graphgen.analysis.survey import API_PACKAGES, Survey, local
 from graphgen.diagnostics import Site
-from graphgen_runtime.constants import END, START
+from graphgen_runtime.engine.names import END, START
 
 API = "langgraph"
 _SCALARS = (str, int, float, bool, NoneType)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -143,6 +144,8 @@ class Pause:
     site: Site
     is_sure: bool
     effect: Effect | None  # one that always comes before it
+    calls: tuple[ast.AST, ...]  # those of the helpers that lead to it, and then its own
+    text: str | None  # what it asks, if that is fixed
     caught_at: Site | None = None  # the `except` that swallows it
     is_settled: bool = False  # no `try` further out has a say
 

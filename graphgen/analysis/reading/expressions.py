@@ -6,8 +6,8 @@ import ast
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
-from graphgen.checks.reading.machine import Machine, merge
-from graphgen.checks.reading.values import (
+from graphgen.analysis.reading.machine import Machine, merge
+from graphgen.analysis.reading.values import (
     Assignment,
     Command,
     Element,
@@ -26,7 +26,7 @@ from graphgen.checks.reading.values import (
     text_of,
     unite,
 )
-from graphgen.checks.sources import last_name
+from graphgen.analysis.sources import last_name
 
 
 class Expressions(Machine):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from graphgen.checks.reading.values import Command, Items, Literal, Made, Options, Reading, Record, Send, Vague, only
+from graphgen.analysis.reading.values import Command, Items, Literal, Made, Options, Reading, Record, Send, Vague, only
 from graphgen.diagnostics import Site
 
 Keys = frozenset[str]
@@ -42,7 +42,7 @@ class Outcome:
     has_unread_send: bool = False  # a Send to a computed name
     has_unread_value: bool = False  # it could be anything: a list, a Send, a Command
     is_plural: bool = False
-    leaves_graph: bool = False  # by `Command.PARENT`
+    for_parent: tuple[Outcome, ...] = ()  # the gotos of each `Command.PARENT`
     # What always does
     keys: Keys = frozenset()
     filled_keys: Keys = frozenset()  # those whose value is not known to be empty
@@ -50,8 +50,14 @@ class Outcome:
     returns_state: bool = False
     names: frozenset[Any] = frozenset()  # targets that are not Sends
 
+    @property
+    def is_unread(self) -> bool:
+        """Whether it may lead to more than its targets."""
+        return self.has_unread_name or self.has_unread_send or self.has_unread_value
 
-_MAY = ("has_unread_update", "has_unread_name", "has_unread_send", "has_unread_value", "is_plural", "leaves_graph")
+
+_MAY = ("has_unread_update", "has_unread_name", "has_unread_send", "has_unread_value", "is_plural")
+_LISTED = ("updates", "targets", "for_parent")
 _ALWAYS = ("keys", "filled_keys", "updates_always", "returns_state", "names")
 UNREAD = Outcome(has_unread_update=True, has_unread_value=True)
 _NOTHING = Outcome()
@@ -65,16 +71,22 @@ def of_router(reading: Reading) -> Outcome:
     return _either([_each(options, _Result(site).route) for site, options in reading.returns.items()])
 
 
+def perhaps(outcomes: Sequence[Outcome]) -> Outcome:
+    """These, after code that was not read has had them: all that is left is where they may lead."""
+    either = _either([*outcomes, UNREAD])
+    return replace(either, updates=(), targets=tuple(replace(each, is_sure=False) for each in either.targets))
+
+
 @dataclass(frozen=True)
 class _Result:
     site: Site
 
     def node(self, value: Hashable, is_sure: bool) -> Outcome:
         if isinstance(value, Made) and value.is_spoiled and not isinstance(value, Record):
-            return UNREAD
+            return perhaps([self.node(replace(value, is_spoiled=False), is_sure)] if _is_flat(value) else [])
         if isinstance(value, Command):
             if value.names_graph:
-                return Outcome(leaves_graph=True)
+                return Outcome(for_parent=(_each(value.goto, self.route, is_sure),))
             return _both([_each(value.update, self.update, is_sure), _each(value.goto, self.route, is_sure)])
         if isinstance(value, Send):
             return self.route(value, is_sure)
@@ -107,6 +119,8 @@ class _Result:
             return Outcome(targets=(Target(value.value, value.site, is_sure),), names=frozenset((value.value,)))
         if isinstance(value, Items) and not value.is_spoiled:
             return _list(value, self.route, is_sure)
+        if isinstance(value, Items) and _is_flat(value):
+            return replace(perhaps([_list(value, self.route, is_sure)]), has_unread_name=True)
         if isinstance(value, Send):
             argument = only(value.argument)
             keys = frozenset(argument.always if isinstance(argument, Record) and not argument.is_spoiled else ())
@@ -114,6 +128,12 @@ class _Result:
             targets = (Target(name.value, name.site, is_sure and sure, True, sent_keys=keys) for name, sure in names)
             return Outcome(targets=tuple(targets), has_unread_send=len(names) < len(value.node))
         return Outcome(has_unread_name=True, has_unread_value=value is not Vague.SCALAR)
+
+
+def _is_flat(value: Made) -> bool:
+    """A list that holds lists may hold itself."""
+    elements = value.elements.values() if isinstance(value, Items) else ()
+    return not any(isinstance(each, Items) for element in elements for each in element.options)
 
 
 def _each(options: Options, meaning: Callable[[Hashable, bool], Outcome], is_sure: bool = True) -> Outcome:
@@ -150,5 +170,5 @@ def _combine(outcomes: Sequence[Outcome], always: Callable[[Any, Any], Any]) -> 
 
     fields: dict[str, Any] = {name: any(field(name)) for name in _MAY}
     fields |= {name: reduce(always, field(name)) for name in _ALWAYS}
-    fields |= {name: tuple(each for several in field(name) for each in several) for name in ("updates", "targets")}
+    fields |= {name: tuple(each for several in field(name) for each in several) for name in _LISTED}
     return Outcome(**fields)

@@ -10,7 +10,7 @@ import sys
 from collections import Counter, defaultdict
 from types import FunctionType
 
-from graphgen.checks.sources import Function, Sources, last_name
+from graphgen.analysis.sources import Function, Sources, last_name
 from graphgen.diagnostics import Site
 
 API_PACKAGES = frozenset(("langgraph", "graphgen", "graphgen_runtime"))

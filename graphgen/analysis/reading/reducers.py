@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
-from graphgen.checks.sources import Sources, last_name, parameters
+from graphgen.analysis.sources import Sources, last_name, parameters
 from graphgen.diagnostics import Site
 
 _APPENDS = ("append", "extend", "insert", "appendleft", "extendleft")

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import TypeVar
 
-from graphgen.checks.reading.names import Names
-from graphgen.checks.reading.values import (
+from graphgen.analysis.reading.names import Names
+from graphgen.analysis.reading.values import (
     Command,
     Effect,
     Element,

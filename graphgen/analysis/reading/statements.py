@@ -7,10 +7,10 @@ import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from graphgen.checks.reading.calls import Arguments, Calls
-from graphgen.checks.reading.machine import Flow, merge
-from graphgen.checks.reading.names import API, Names
-from graphgen.checks.reading.values import (
+from graphgen.analysis.reading.calls import Arguments, Calls
+from graphgen.analysis.reading.machine import Flow, merge
+from graphgen.analysis.reading.names import API, Names
+from graphgen.analysis.reading.values import (
     Foreign,
     Items,
     Literal,
@@ -26,7 +26,7 @@ from graphgen.checks.reading.values import (
     only,
     unite,
 )
-from graphgen.checks.sources import Function, last_name
+from graphgen.analysis.sources import Function, last_name
 from graphgen.diagnostics import Site
 
 _CATCH_ALL = (Foreign("builtins", "Exception"), Foreign("builtins", "BaseException"))
