@@ -17,6 +17,7 @@ from graphgen_runtime.checkpoint.serde.format import StoredDataError
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 from graphgen_runtime.checkpoint.sqlite import SqliteSaver
 from graphgen_runtime.checkpoint.sqlite.aio import AsyncSqliteSaver
+from graphgen_runtime.engine.durable import writer
 from graphgen_runtime.types import CachePolicy, Command, interrupt
 from tests.storage.samples import Spot
 
@@ -54,6 +55,10 @@ def invoke(graph, path, mode, pragma, given, durability):
 @pytest.mark.parametrize("durability", ["sync", "async"])
 @pytest.mark.parametrize("mode", ["sync", "async"])
 class TestAFailedSaveStopsTheRunAndLosesNothingSaved:
+    @pytest.fixture(autouse=True)
+    def short_backlog(self, monkeypatch):
+        monkeypatch.setattr(writer, "LONGEST_BACKLOG", 32)
+
     def test_full_disk(self, tmp_path, mode, durability):
         ran, path = [], str(tmp_path / "threads.db")
         graph = counting(ran.append)

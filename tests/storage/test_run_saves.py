@@ -6,8 +6,6 @@ import functools
 import operator
 import pickle
 import re
-import sqlite3
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -19,11 +17,8 @@ import pytest
 from graphgen import START, StateGraph
 from graphgen_runtime.checkpoint.memory import InMemorySaver
 from graphgen_runtime.checkpoint.sqlite import SqliteSaver
-from graphgen_runtime.engine.storage.sqlite import batch
 from graphgen_runtime.types import Command, Send, interrupt
 from tests.storage.samples import Mood
-from tests.support.environment import ROOT
-from tests.support.workspace import printed, python
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -174,92 +169,3 @@ def test_a_subclass_that_keeps_the_tables_in_a_file_of_its_own(tmp_path):
     for expected in ([0, 1], [0, 1, 2, 3]):
         with closing(Pickling()) as saver:
             assert loop(2).compile(checkpointer=saver).invoke({"log": []}, THREAD)["log"] == expected
-
-
-def committed_steps(path):
-    with closing(sqlite3.connect(path)) as other:
-        return other.execute("SELECT count(*) - 2 FROM checkpoints").fetchone()[0]
-
-
-@pytest.fixture
-def path(tmp_path):
-    return str(tmp_path / "threads.db")
-
-
-@pytest.fixture
-def saver(path):
-    with SqliteSaver.from_conn_string(path) as saver:
-        saver.conn.execute("PRAGMA synchronous = OFF")
-        yield saver
-
-
-@pytest.fixture
-def no_ticks(monkeypatch):
-    test_has_ended = threading.Event()
-    monkeypatch.setattr(batch, "sleep", lambda seconds: test_has_ended.wait())
-    yield
-    test_has_ended.set()
-
-
-@pytest.mark.parametrize(("durability", "longest_lag"), [("sync", 0), ("async", batch.MOST_HELD // 2 - 1)])
-def test_the_file_lags_only_where_the_durability_allows(saver, path, no_ticks, durability, longest_lag):
-    lags = []
-    graph = loop(100, lambda count: lags.append(count - committed_steps(path))).compile(checkpointer=saver)
-    graph.invoke({"log": []}, THREAD, durability=durability)
-    assert longest_lag <= max(lags) <= longest_lag + (durability == "async")
-    assert lags[:7] == [0] * 7
-    assert committed_steps(path) == 100
-
-
-def test_held_saves_are_committed_while_a_slow_node_runs(saver, path):
-    def wait_for_the_file(count):
-        deadline = time.monotonic() + 30
-        while count in (20, 25) and committed_steps(path) < count:
-            assert time.monotonic() < deadline
-            time.sleep(0.002)
-
-    assert len(loop(30, wait_for_the_file).compile(checkpointer=saver).invoke({"log": []}, THREAD)["log"]) == 30
-
-
-def test_the_saver_itself_always_shows_held_saves(saver, path, no_ticks):
-    graph = loop(40).compile(checkpointer=saver)
-    for values in graph.stream({"log": []}, THREAD, stream_mode="values"):
-        assert graph.get_state(THREAD).values == values
-        if len(values["log"]) == 30:
-            break
-    assert committed_steps(path) == 30
-
-
-def test_held_saves_are_kept_when_a_node_fails(saver, path):
-    with pytest.raises(ZeroDivisionError):
-        loop(40, lambda count: 1 / (count - 30)).compile(checkpointer=saver).invoke({"log": []}, THREAD)
-    assert committed_steps(path) == 30
-
-
-@pytest.mark.parametrize("lack", ["a connection for all threads", "threads"])
-def test_without_the_thread_each_save_is_committed_at_once(path, monkeypatch, lack):
-    def on_step(count):
-        for thread in threading.enumerate():
-            if thread.name == "graphgen-commit":
-                thread.join()
-        assert count < 15 or committed_steps(path) == count
-
-    if lack == "threads":
-        monkeypatch.setattr(threading.Thread, "start", mock.Mock(side_effect=RuntimeError))
-    with closing(sqlite3.connect(path)) as conn:
-        loop(20, on_step).compile(checkpointer=SqliteSaver(conn)).invoke({"log": []}, THREAD)
-    assert committed_steps(path) == 20
-
-
-def test_a_program_that_exits_in_the_middle_of_a_stream_has_its_saves_stored(path):
-    code = f"""
-        import os, sqlite3, atexit
-        from tests.storage.test_run_saves import THREAD, SqliteSaver, loop
-        atexit.register(os._exit, 0)  # so that the stream is never closed
-        saver = SqliteSaver(sqlite3.connect({path!r}, check_same_thread=False))
-        chunks = loop(99).compile(checkpointer=saver).stream({{"log": []}}, THREAD)
-        for _ in range(30):
-            next(chunks)
-    """
-    printed(python(code, ROOT))
-    assert committed_steps(path) == 30

@@ -13,7 +13,7 @@ from graphgen_runtime.checkpoint.sqlite import SqliteSaver
 from graphgen_runtime.checkpoint.sqlite.aio import AsyncSqliteSaver
 from tests.storage.samples import Box, checkpoint, config, save
 
-MANY_WRITES = [("send", number) for number in range(100)]
+MANY_WRITES = [("send", number) for number in range(600)]  # too many for one statement
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_a_file_from_before_task_paths_opens(saver, path, mode):
 def test_a_save_is_committed_whole_or_not_at_all(saver, path, isolation_level, left_open):
     saved = save(saver, config(), "1")
     saver.conn.execute(
-        "CREATE TRIGGER full BEFORE INSERT ON writes WHEN new.task_id = 'bad' AND new.idx = 99 "
+        "CREATE TRIGGER full BEFORE INSERT ON writes WHEN new.task_id = 'bad' AND new.idx = 599 "
         "BEGIN SELECT RAISE(ABORT, 'no room'); END"
     )
     with closing(sqlite3.connect(path, isolation_level=isolation_level)) as conn:
@@ -79,7 +79,7 @@ def test_a_save_is_committed_whole_or_not_at_all(saver, path, isolation_level, l
                 assert task == "bad"
             assert not conn.in_transaction
         assert writer.get_tuple(saved) == saver.get_tuple(saved)
-    assert [task for task, _, _ in saver.get_tuple(saved).pending_writes] == ["many"] * 100 + ["one"]
+    assert [task for task, _, _ in saver.get_tuple(saved).pending_writes] == ["many"] * 600 + ["one"]
 
 
 def test_filters_and_limits_stay_data(saver):
@@ -188,4 +188,4 @@ def test_a_cancelled_save_is_whole_or_absent(path):
             saving.cancel()
             return len((await saver.aget_tuple(saved)).pending_writes)
 
-    assert asyncio.run(main()) in (0, 100)
+    assert asyncio.run(main()) in (0, 600)

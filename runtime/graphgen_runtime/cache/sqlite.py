@@ -1,8 +1,9 @@
 """A cache in a SQLite file, with LangGraph's table."""
 
 import sqlite3
-from _thread import RLock
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from threading import RLock
 from typing import Any
 from weakref import finalize
 
@@ -68,6 +69,8 @@ def _joined(namespace: Namespace) -> str:
 
 
 async def _off_loop(method: Callable[..., Any], argument: Any) -> Any:
-    from graphgen_runtime.engine.storage.sqlite.worker import off_loop  # it imports asyncio
+    import asyncio
 
-    return await off_loop(None, method, argument)
+    if sys.platform in ("emscripten", "wasi"):  # they have no threads
+        return method(argument)
+    return await asyncio.to_thread(method, argument)

@@ -44,6 +44,7 @@ from graphgen_runtime.engine.storage.records import (
     next_text_version,
     record_name,
 )
+from graphgen_runtime.engine.storage.stock import is_stock, stock
 
 Entry = tuple[Stored, Stored, str | None] | Draft  # checkpoint, metadata, parent's id
 Key = tuple[Any, str, str]  # thread id, namespace, checkpoint id
@@ -123,6 +124,7 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
 
     get_next_version = next_text_version
 
+    @stock
     def put(
         self, config: Config, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions
     ) -> Any:
@@ -138,6 +140,7 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
             insert(self._storage_table[key[0]], key[1], key[2], entry)
         return config_of(*key)
 
+    @stock
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
         dumps = self.serde.dumps_typed
         self._put_encoded_writes(config, task_id, task_path, [(channel, dumps(value)) for channel, value in writes])
@@ -156,12 +159,15 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         self._blob_keys.add(key[0], [place for place in blobs if place not in self._blobs_table])
         self._blobs_table.update(blobs)
 
-    def saves_for_run(self, config: Config, may_lag: bool) -> Drafter:
-        """What the engine saves a run through, from the checkpoint that `config` names."""
-        return Drafter(self, config, may_draft=type(self.serde) is JsonPlusSerializer)
+    def _way_to_save_runs(self) -> type[Drafter] | None:
+        """None if a table is of the program's own class, which may wait for a disk."""
+        kinds = {type(self._storage_table), type(self._writes_table), type(self._blobs_table)}
+        return Drafter if kinds <= {dict, defaultdict} else None
 
     def _drafted(self, thread_id: Any) -> Any:
         """The thread's namespaces if it is new or all drafts, or else None."""
+        if type(self.serde) is not JsonPlusSerializer or not is_stock(self, "_load_blobs"):
+            return None
         with lock:
             if self._drafts.are_allowed and thread_id not in self._storage_table:
                 self._drafts.threads[thread_id] = self._storage_table[thread_id]
@@ -274,6 +280,7 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
             raise naming(record_name(*key), error)  # noqa: B904
         return CheckpointTuple(config, checkpoint, metadata, config_of(thread_id, namespace, parent_id), pending)
 
+    @stock
     def _load_blobs(self, thread_id: Any, checkpoint_ns: str, versions: ChannelVersions) -> dict[str, Any]:
         values = {}
         for channel, version in versions.items():
@@ -300,11 +307,13 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         for saved in self.list(config, filter=filter, before=before, limit=limit):
             yield saved
 
+    @stock
     async def aput(
         self, config: Config, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions
     ) -> Any:
         return self.put(config, checkpoint, metadata, new_versions)
 
+    @stock
     async def aput_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
         self.put_writes(config, writes, task_id, task_path)
 
@@ -315,10 +324,6 @@ class InMemorySaver(BaseCheckpointSaver[str], AbstractContextManager[Any], Abstr
         self, *, config: Config, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         return self.get_delta_channel_history(config=config, channels=channels)
-
-    # The engine calls these on the run's own thread. A subclass's `put` may block, and does not inherit the mark.
-    put.runs_inline = aput.runs_inline = True  # type: ignore[attr-defined]
-    put_writes.runs_inline = aput_writes.runs_inline = True  # type: ignore[attr-defined]
 
 
 MemorySaver = InMemorySaver

@@ -1,10 +1,10 @@
-"""A projection: a queue with one reader, which advances the run whenever it finds the queue empty."""
+"""One projection of a run. Nothing runs ahead of its reader, who advances the run when no item is waiting."""
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from itertools import tee
 from typing import Generic, NoReturn, TypeVar
 
 from graphgen_runtime.engine.unsupported import UnsupportedError
@@ -13,78 +13,86 @@ T = TypeVar("T")
 
 
 class StreamChannel(Generic[T]):
-    """Items pushed before anyone iterates are not kept. Those of a named channel are also events of the run."""
+    """Has one reader, who gets what is pushed after `iter()`. With a `name`, each item is also an event of the run."""
 
-    # langgraph-prebuilt and langchain use the private names.
+    # langgraph-prebuilt and langchain use these three, and `_bind`.
+    _closed = False
+    _request_more: Callable[[], bool] | None = None  # advances the run, and says whether it could
+    _arequest_more: Callable[[], Awaitable[bool]] | None = None
+
+    _loop_word: str | None = None  # how it has to be read, once it is in a run
+    _unread: deque[T] | None = None  # until there is a reader
+    _error: BaseException | None = None
+
     def __init__(self, name: str | None = None, *, maxlen: int | None = None) -> None:
         if maxlen is not None and maxlen <= 0:  # as in LangGraph, it limits nothing: the reader sets the pace
             raise ValueError("maxlen must be greater than 0")
         self.name = name
-        self._items: deque[T] = deque()
-        self._subscribed = self._closed = False
-        self._error: BaseException | None = None
-        self._is_async: bool | None = None
-        self._request_more: Callable[[], bool] | None = None
-        self._arequest_more: Callable[[], Awaitable[bool]] | None = None
         self._listeners: list[Callable[[T], None]] = []
 
-    def _bind(self, *, is_async: bool) -> None:
-        if self._is_async is not None:
-            raise RuntimeError("This StreamChannel belongs to another run. Make it in the transformer's __init__.")
-        self._is_async = is_async
+    def __iter__(self) -> Iterator[T]:
+        unread = self._admit_reader("for")
+
+        def read() -> Iterator[T]:
+            while unread or not self._closed and self._request_more and (self._request_more() or unread):
+                if unread:
+                    yield unread.popleft()
+            self._raise_failure()
+
+        return read()
+
+    def __aiter__(self) -> AsyncIterator[T]:
+        unread = self._admit_reader("async for")
+
+        async def read() -> AsyncIterator[T]:
+            while unread or not self._closed and self._arequest_more and (await self._arequest_more() or unread):
+                if unread:
+                    yield unread.popleft()
+            self._raise_failure()
+
+        return read()
+
+    def tee(self, n: int = 2) -> tuple[Iterator[T], ...]:
+        if n < 1:
+            raise ValueError(f"tee() makes one reader or more, not {n}")
+        return itertools.tee(self, n)
+
+    def atee(self, n: int = 2) -> NoReturn:
+        raise UnsupportedError("StreamChannel.atee", "Read the channel once, and pass each item on.")
 
     def push(self, item: T) -> None:
-        if self._subscribed:
+        receivers = self._listeners
+        if self._unread is not None:
             if self._closed:
                 raise RuntimeError("Cannot push to a StreamChannel that is closed")
-            self._items.append(item)
-        for listener in self._listeners:
-            listener(item)
+            receivers = [self._unread.append, *receivers]
+        for receive in receivers:
+            receive(item)
+
+    def fail(self, err: BaseException) -> None:
+        """The reader gets `err` after the items that are waiting."""
+        self._closed, self._error = True, err
 
     def close(self) -> None:
         self._closed = True
 
-    def fail(self, err: BaseException) -> None:
-        self._error = err
-        self._closed = True
+    def _bind(self, *, is_async: bool) -> None:
+        if self._loop_word:
+            raise RuntimeError("This StreamChannel belongs to another run. Make it in the transformer's __init__.")
+        self._loop_word = "async for" if is_async else "for"
 
-    def _subscribe(self, is_async: bool) -> None:
-        if self._is_async is None:
-            raise TypeError("This StreamChannel is in no run. Return it from a transformer's init().")
-        if self._is_async != is_async:
-            raise TypeError(f"Read this run's projections with {'`async for`' if self._is_async else '`for`'}")
-        if self._subscribed:
+    def _admit_reader(self, loop_word: str) -> deque[T]:
+        if loop_word != self._loop_word:
+            raise TypeError(
+                f"Read this run's projections with `{self._loop_word}`"
+                if self._loop_word
+                else "This StreamChannel is in no run. Return it from a transformer's init()."
+            )
+        if self._unread is not None:
             raise RuntimeError("This StreamChannel already has a subscriber. Use tee() for several.")
-        self._subscribed = True
+        self._unread = deque()
+        return self._unread
 
-    def __iter__(self) -> Iterator[T]:
-        self._subscribe(is_async=False)
-        return self._pull()
-
-    def _pull(self) -> Iterator[T]:
-        more = True
-        while more:
-            more = bool(self._items) or not self._closed and bool(self._request_more and self._request_more())
-            while self._items:
-                yield self._items.popleft()
+    def _raise_failure(self) -> None:
         if self._error is not None:
             raise self._error
-
-    def __aiter__(self) -> AsyncIterator[T]:
-        self._subscribe(is_async=True)
-        return self._apull()
-
-    async def _apull(self) -> AsyncIterator[T]:
-        more = True
-        while more:
-            more = bool(self._items) or not self._closed and bool(self._arequest_more and await self._arequest_more())
-            while self._items:
-                yield self._items.popleft()
-        if self._error is not None:
-            raise self._error
-
-    def tee(self, n: int = 2) -> tuple[Iterator[T], ...]:
-        return tee(self, n)
-
-    def atee(self, n: int = 2) -> NoReturn:
-        raise UnsupportedError("StreamChannel.atee", "Read the channel once, and pass each item on.")

@@ -6,6 +6,7 @@ from typing import Any, Self
 from graphgen_runtime.checkpoint.serde.base import CipherProtocol, SerializerProtocol
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 from graphgen_runtime.engine.storage.format import StoredDataError
+from graphgen_runtime.engine.storage.stock import stock
 
 
 class EncryptedSerializer(SerializerProtocol):
@@ -18,6 +19,7 @@ class EncryptedSerializer(SerializerProtocol):
         self.serde = serde or JsonPlusSerializer()
         self.allow_unencrypted = allow_unencrypted
 
+    @stock
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         tag, plaintext = self.serde.dumps_typed(obj)
         ciphername, ciphertext = self.cipher.encrypt(plaintext)
@@ -58,6 +60,7 @@ class _Aes:
         self._new: Any = AES.new
         self._options = {**options, "key": key, "mode": options.get("mode") or AES.MODE_EAX}
 
+    @stock
     def encrypt(self, plaintext: bytes) -> tuple[str, bytes]:
         nonce = os.urandom(16)
         ciphertext, tag = self._new(**self._options, nonce=nonce).encrypt_and_digest(plaintext)

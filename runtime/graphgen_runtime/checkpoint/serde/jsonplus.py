@@ -8,6 +8,7 @@ from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
 from graphgen_runtime.engine.names import MISSING
 from graphgen_runtime.engine.storage.allowlist import strict_msgpack, type_names
 from graphgen_runtime.engine.storage.format import EXT_KEYWORDS, StoredDataError, UnknownFormatError
+from graphgen_runtime.engine.storage.stock import stock
 
 try:
     from graphgen_runtime.engine.storage.packing import pack, pack_scalar, within_limit
@@ -50,6 +51,7 @@ class JsonPlusSerializer(SerializerProtocol):
         wider._allowed = self._allowed | extra
         return wider
 
+    @stock
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         if obj is None:
             return "null", b""

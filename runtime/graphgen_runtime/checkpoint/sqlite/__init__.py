@@ -1,31 +1,33 @@
 """A saver on the standard library's `sqlite3`, for sync runs. `aio` has the one for async runs."""
 
 import sqlite3
-from _thread import allocate_lock
+import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
 from graphgen_runtime.engine.storage.records import Config, Filter, Writes, next_text_version
 from graphgen_runtime.engine.storage.sqlite import tables
-from graphgen_runtime.engine.storage.sqlite.batch import Batch, Watcher
+from graphgen_runtime.engine.storage.sqlite.batch import Batch
+from graphgen_runtime.engine.storage.stock import is_stock, stock
 
 _NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqliteSaver from checkpoint.sqlite.aio."
 
 
 class SqliteSaver(BaseCheckpointSaver[str]):
-    """Commits each save before it returns. Open `conn` with `check_same_thread=False`: a lock guards its use."""
+    """Open `conn` with `check_same_thread=False`, so that runs can save in the background. A lock guards its use."""
 
     jsonplus_serde = BaseCheckpointSaver.serde
     _has_task_path = True
+    _shared_conn: Any = None  # one that other threads are known to be able to use
 
     def __init__(self, conn: sqlite3.Connection, *, serde: SerializerProtocol | None = None) -> None:
         super().__init__(serde=serde)
         self.conn = conn
-        self.lock = allocate_lock()
+        self.lock = threading.Lock()
         self.is_setup = False
-        self._batch_watcher = Watcher()
+        self._batches: dict[Batch, None] = {}  # of the runs that have saves queued
 
     @classmethod
     @contextmanager
@@ -40,68 +42,78 @@ class SqliteSaver(BaseCheckpointSaver[str]):
             self._has_task_path = tables.create(self.conn)
             self.is_setup = True
 
-    def _prepare_connection(self) -> None:
-        """Each use of the connection starts here, with the lock, and so sees all that runs have saved."""
-        if not self.is_setup:
-            self.setup()
-        for batch in [*self._batch_watcher.batches]:
-            self._batch_watcher.commit(batch)
-
-    def saves_for_run(self, config: Config, may_lag: bool) -> Batch:
-        """What the engine saves a run through. With `may_lag`, a save need not be committed when it returns."""
-        return Batch(self, config, may_lag)
-
+    @stock
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        """A cursor for one's own SQL on the tables, under the saver's lock."""
-        with self.lock, closing(self.conn.cursor()) as cursor:
-            self._prepare_connection()
-            if transaction:
-                with self.conn:
+        """A cursor under the saver's lock, which sees all that runs have saved. Every method gets its own here."""
+        with self.lock:
+            self.setup()
+            with closing(self.conn.cursor()) as cursor:
+                for batch in [*self._batches]:
+                    batch.store()
+                try:
                     yield cursor
-            else:
-                yield cursor
+                finally:
+                    if transaction:
+                        self.conn.commit()
+
+    def _way_to_save_runs(self) -> type[Batch] | None:
+        return Batch if is_stock(self, "cursor") and type(self.conn) is sqlite3.Connection else None
+
+    @stock
+    def _is_bound_to_a_thread(self) -> bool:
+        """Whether `conn` was opened without `check_same_thread=False`. Only trying it on another thread tells."""
+        if not is_stock(self, "cursor") or type(getattr(type(self), "conn", None)) is property:
+            return False  # it may have a connection for each thread
+        conn = self.conn
+
+        def try_it() -> None:
+            with suppress(sqlite3.ProgrammingError):
+                conn.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)
+                self._shared_conn = conn
+
+        if conn is not self._shared_conn and isinstance(conn, sqlite3.Connection):
+            try:
+                (trial := threading.Thread(target=try_it)).start()
+            except RuntimeError:  # no thread can start
+                return False
+            trial.join()
+            return conn is not self._shared_conn
+        return False
 
     get_next_version = next_text_version
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
-        with self.lock:
-            self._prepare_connection()
-            return tables.load(self.conn, self.serde, self._has_task_path, config)
+        return self.__load(config)
 
+    def __load(self, config: Config) -> CheckpointTuple | None:
+        with self.cursor(transaction=False) as cursor:
+            return tables.decode(self.serde, tables.fetch(cursor, self._has_task_path, config))
+
+    @stock
     def put(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        self.__commit(
-            tables.to_put(self.serde, tables.place_of(config), checkpoint, tables.dump_metadata(config, metadata))
-        )
+        text = tables.dump_metadata(config, metadata)
+        row = tables.checkpoint_row(self.serde, tables.place_of(config), checkpoint, text)
+        with self.cursor() as cursor:
+            tables.insert(cursor, row)
         return tables.saved_as(config, checkpoint)
 
-    # The engine calls this on the run's own thread. A subclass's `put` does not inherit the mark.
-    put.runs_inline = True  # type: ignore[attr-defined]
-
+    @stock
     def put_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self.__commit(tables.to_put_writes(self.serde, tables.place_of(config), writes, task_id, task_path))
-
-    put_writes.runs_inline = True  # type: ignore[attr-defined]
+        rows = tables.write_rows(self.serde, tables.place_of(config), writes, task_id, task_path)
+        with self.cursor() as cursor:
+            tables.insert(cursor, rows)
 
     def delete_thread(self, thread_id: str) -> None:
-        self.__commit(tables.to_delete(thread_id))
-
-    def __commit(self, statements: list[tables.Statement]) -> None:
-        with self.lock:
-            self._prepare_connection()
-            tables.commit(self.conn, statements)
+        with self.cursor() as cursor:
+            tables.delete(cursor, thread_id)
 
     def list(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
     ) -> Iterator[CheckpointTuple]:
-        with self.lock:
-            self._prepare_connection()
-            matches = tables.search(self.conn, config, filter, before, limit)
-        for match in matches:
-            with self.lock:
-                saved = tables.load(self.conn, self.serde, self._has_task_path, match)
-            if saved:
-                yield saved
+        with self.cursor(transaction=False) as cursor:
+            matches = tables.search(cursor, config, filter, before, limit)
+        yield from (saved for match in matches if (saved := self.__load(match)))
 
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
         raise NotImplementedError(_NOT_ASYNC)

@@ -3,12 +3,11 @@
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager
-from functools import partial
+from contextlib import asynccontextmanager, closing
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
-from graphgen_runtime.engine.storage.records import Config, DeltaWalk, Filter, Writes, next_text_version
+from graphgen_runtime.engine.storage.records import Config, Filter, Writes, next_text_version
 from graphgen_runtime.engine.storage.sqlite import tables
 from graphgen_runtime.engine.storage.sqlite.worker import AsyncConnection, run_on
 
@@ -45,44 +44,50 @@ class AsyncSqliteSaver(BaseCheckpointSaver[str]):
                 self._has_task_path = await run_on(self.conn, tables.create)
                 self.is_setup = True
 
-    async def __run(self, function: Callable[..., Any], *args: Any) -> Any:
+    async def __run(self, function: Callable[..., Any], *args: Any, commits: bool = False) -> Any:
+        """Call `function(cursor, *args)` in one visit to the connection's thread."""
+
+        def visit(conn: sqlite3.Connection) -> Any:
+            with closing(conn.cursor()) as cursor:
+                try:
+                    return function(cursor, *args)
+                finally:
+                    if commits:
+                        conn.commit()
+
         if not self.is_setup:
             await self.setup()
         async with self.lock:
-            return await run_on(self.conn, function, *args)
+            return await run_on(self.conn, visit)
 
-    def __load(self, conn: sqlite3.Connection, config: Config) -> CheckpointTuple | None:
-        return tables.load(conn, self.serde, self._has_task_path, config)
+    def __fetch(self, cursor: sqlite3.Cursor, config: Config) -> Any:
+        return tables.fetch(cursor, self._has_task_path, config)
 
     get_next_version = next_text_version
 
+    # As on LangGraph, the serializer is called in the caller's task, where it has the caller's context variables.
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
-        return await self.__run(self.__load, config)
+        return tables.decode(self.serde, await self.__run(self.__fetch, config))
 
     async def alist(
         self, config: Config | None, *, filter: Filter = None, before: Config | None = None, limit: int | None = None
     ) -> AsyncIterator[CheckpointTuple]:
         for match in await self.__run(tables.search, config, filter, before, limit):
-            if saved := await self.__run(self.__load, match):
+            if saved := tables.decode(self.serde, await self.__run(self.__fetch, match)):
                 yield saved
 
     async def aput(self, config: Config, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        statements = tables.to_put(
-            self.serde, tables.place_of(config), checkpoint, tables.dump_metadata(config, metadata)
-        )
-        await self.__run(tables.commit, statements)
+        text = tables.dump_metadata(config, metadata)
+        row = tables.checkpoint_row(self.serde, tables.place_of(config), checkpoint, text)
+        await self.__run(tables.insert, row, commits=True)
         return tables.saved_as(config, checkpoint)
 
     async def aput_writes(self, config: Config, writes: Writes, task_id: str, task_path: str = "") -> None:
-        await self.__run(
-            tables.commit, tables.to_put_writes(self.serde, tables.place_of(config), writes, task_id, task_path)
-        )
+        rows = tables.write_rows(self.serde, tables.place_of(config), writes, task_id, task_path)
+        await self.__run(tables.insert, rows, commits=True)
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await self.__run(tables.commit, tables.to_delete(thread_id))
-
-    async def aget_delta_channel_history(self, *, config: Config, channels: Sequence[str]) -> Mapping[str, Any]:
-        return await self.__run(lambda conn: DeltaWalk(channels).through(partial(self.__load, conn), config))
+        await self.__run(tables.delete, thread_id, commits=True)
 
     def __wait(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if asyncio._get_running_loop() is self.loop:

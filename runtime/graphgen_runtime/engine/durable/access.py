@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.configs import Config, patch_configurable
 from graphgen_runtime.engine.names import CONF
 from graphgen_runtime.engine.storage.allowlist import allowlist_for, strict_msgpack
+from graphgen_runtime.engine.storage.stock import is_stock
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.writes import Write
@@ -32,9 +33,15 @@ class Access:
         return [saved async for saved in found] if self.is_async else list(found)
 
     async def put_writes(self, config: Config, writes: Sequence[Write], task_id: str, path: str = "") -> None:
-        method = self.method("put_writes")
-        paths = (path,) if _takes_path(getattr(method, "__func__", method)) else ()
-        await self.call("put_writes", config, writes, task_id, *paths)
+        result = self.to_put_writes(config, writes, task_id, path)()
+        if self.is_async:
+            await result
+
+    def to_put_writes(self, config: Config, writes: Sequence[Write], task_id: str, path: str) -> Callable[[], Any]:
+        name = "aput_writes" if self.is_async else "put_writes"
+        method = getattr(self.saver, name)
+        takes_path = is_stock(self.saver, name) or _takes_path(getattr(method, "__func__", method))
+        return partial(method, config, writes, task_id, *[path] * takes_path)
 
     async def is_superseded(self, config: Config, saved: Any) -> bool:
         """Whether `config` names a checkpoint that is no longer its thread's latest."""
@@ -47,8 +54,6 @@ class Access:
 @lru_cache(maxsize=64)
 def _takes_path(put_writes: Any) -> bool:
     """Savers that were written for early LangGraph releases have no such parameter."""
-    if getattr(put_writes, "runs_inline", False):
-        return True
     from inspect import signature
 
     return "task_path" in signature(put_writes).parameters

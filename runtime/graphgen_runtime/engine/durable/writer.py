@@ -1,58 +1,60 @@
-"""Storing checkpoints and writes in order. After one failure nothing more is stored, since it would have a gap."""
+"""Storing a run's checkpoints and writes in order. After one failure nothing more is stored, since it would have a gap.
+
+As on LangGraph, a saver that may wait is called beside the run: on a thread of the run's own, or in asyncio tasks.
+"""
 
 from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Coroutine
-from contextvars import copy_context
+from collections.abc import Callable, Sized
+from contextvars import Context, copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.attempts import finish_inline
 from graphgen_runtime.engine.core.configs import Config, patch_configurable
+from graphgen_runtime.engine.drivers.allowance import thread_allowance
+from graphgen_runtime.engine.storage.stock import is_stock, never_waits
 
 if TYPE_CHECKING:
+    from threading import Thread
+
     from graphgen_runtime.engine.durable.access import Access
 
-Save = Coroutine[Any, Any, Any]
+Save = Callable[[], Any]
 
-_LONGEST_BACKLOG = 32  # saves; a run that is further ahead than this waits
-_LINGER_SECONDS = 0.05
+LONGEST_BACKLOG = 1000  # saves; a run that is further ahead than this waits
+# Quick nodes never let go of the GIL, so a run pauses for its thread, for less time than LangGraph's steps take.
+STEPS_BETWEEN_PAUSES = 16
+FIRST_PAUSE, LATER_PAUSE = 0.002, 0.005  # seconds, at most
+_EXIT_CHECK_SECONDS = 0.1
+_FEWEST_THREADS = 8  # under a cap on memory that allows fewer, they are all left to the nodes
 
 
 def writer_for(access: Access, durability: str | None) -> Writer:
     saver = access.saver
-    if not (_is_own(saver, "put") and _is_own(saver, "put_writes")):
-        return _writer_for_any_saver(access, durability)
-    if access.is_async and not (_is_own(saver, "aput") and _is_own(saver, "aput_writes")):
-        return _writer_for_any_saver(access, durability)
-    return DirectWriter(saver, may_lag=durability in (None, "async"))
-
-
-def _is_own(saver: Any, name: str) -> bool:
-    """Whether nothing has replaced the method. A mock answers to any name, and `functools.wraps` copies the mark."""
-    method = getattr(saver, name, None)
-    return getattr(method, "runs_inline", False) is True and not hasattr(method, "__wrapped__")
-
-
-def _writer_for_any_saver(access: Access, durability: str | None) -> Writer:
+    has_own_way = is_stock(saver, "put", "put_writes") and never_waits(saver.serde)
+    if has_own_way and access.is_async:
+        has_own_way = is_stock(saver, "aput", "aput_writes")
+    own_way = saver._way_to_save_runs() if has_own_way else None
+    if own_way and not own_way.may_wait:
+        return DirectWriter(access, own_way)
     if access.is_async:
-        return TaskWriter(access, 0 if durability == "sync" else _LONGEST_BACKLOG)
-    return Writer(access) if durability in ("sync", "exit") else ThreadWriter(access, _LONGEST_BACKLOG)
+        return TaskWriter(access, durability)
+    return BatchWriter(access, durability, own_way) if own_way else ThreadWriter(access, durability)
 
 
 class Writer:
-    """Saves on the calling thread."""
-
     error: BaseException | None = None
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, durability: str | None) -> None:
         self.access = access
+        self.allowed_backlog = 0 if durability == "sync" else LONGEST_BACKLOG
 
     @property
     def is_behind(self) -> bool:
         """Whether the run has to call `wait` before its next step."""
-        return self.error is not None
+        return False
 
     def start_at(self, config: Config) -> None:
         """The run has loaded the checkpoint that `config` names, if any, and has saved nothing yet."""
@@ -61,131 +63,198 @@ class Writer:
     def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
         """Store a child of the last checkpoint. The writer may keep all three, so the caller never changes them."""
         config, self.config = self.config, patch_configurable(self.config, {"checkpoint_id": checkpoint["id"]})
-        self.submit(self.access.call("put", config, checkpoint, metadata, new_versions))
+        self.submit(partial(self.access.method("put"), config, checkpoint, metadata, new_versions))
 
     def put_writes(self, writes: Any, task_id: str, path: str) -> None:
-        self.submit(self.access.put_writes(self.config, writes, task_id, path))
+        self.submit(self.access.to_put_writes(self.config, writes, task_id, path))
 
     def submit(self, save: Save) -> None:
-        finish_inline(self.attempt(save))
-
-    async def attempt(self, save: Save) -> None:
-        try:
-            if self.error is None:
-                await save
-        except BaseException as error:
-            self.error = error
-            if not isinstance(error, Exception):
-                raise
-        finally:
-            save.close()
+        raise NotImplementedError
 
     def check(self) -> None:
         if self.error is not None:
             raise self.error
 
     async def wait(self) -> None:
-        """Return once all that was submitted is stored, or raise why it is not."""
+        """Return once all that was submitted is stored, or raise why it is not. Every run calls this last."""
         self.check()
 
 
 class DirectWriter(Writer):
-    """For the savers that are marked `runs_inline`, which take a run's saves through an object of their own.
+    """For a saver that never waits. What fails there is raised at once."""
 
-    What fails there is raised at once. Their async methods only call the sync ones.
-    """
-
-    target: Any = None
     is_behind = False
 
-    def __init__(self, saver: Any, may_lag: bool) -> None:
-        self.saver, self.may_lag = saver, may_lag
+    def __init__(self, access: Access, own_way: Any) -> None:
+        self.access, self.own_way = access, own_way
 
     def start_at(self, config: Config) -> None:
-        self.target = target = self.saver.saves_for_run(config, self.may_lag)
+        target = self.own_way(self.access.saver, config)
         self.put, self.put_writes = target.put, target.put_writes  # type: ignore[method-assign]
 
-    async def wait(self) -> None:
-        if self.target:
-            self.target.flush()
 
+class ThreadWriter(Writer):
+    """Saves on one thread, which the first save starts and the run's last `wait` joins. Without one, in place."""
 
-class BackgroundWriter(Writer):
-    def __init__(self, access: Access, allowed_backlog: int) -> None:
-        super().__init__(access)
-        self.allowed_backlog = allowed_backlog
-        self.backlog: deque[Save] = deque()  # a save leaves it when it has ended
-        self.worker: Any = None
+    worker: Thread | None = None
+    is_idle = is_ending = run_goes_on = False
+    steps = 0
+
+    def __init__(self, access: Access, durability: str | None) -> None:
+        import threading
+
+        super().__init__(access, durability)
+        self.threading = threading  # a stream may be closed while Python exits, when nothing can be imported
+        self.backlog: deque[tuple[Context, Save]] = deque()  # a save leaves it when it has ended
+        self.unsaved: Sized = self.backlog
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)
+        is_bound = is_stock(access.saver, "_is_bound_to_a_thread") and access.saver._is_bound_to_a_thread()
+        self.only_thread = threading.get_ident() if is_bound else None
+        self.wants_thread = not is_bound and thread_allowance() >= _FEWEST_THREADS
 
     @property
     def is_behind(self) -> bool:
-        return len(self.backlog) > self.allowed_backlog or self.error is not None
+        # The `wait` that follows is not the run's last, and so leaves the thread running.
+        self.run_goes_on = len(self.unsaved) > self.allowed_backlog
+        return self.run_goes_on or self.error is not None
 
+    def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
+        super().put(checkpoint, metadata, new_versions)
+        self._let_the_thread_work()
 
-class ThreadWriter(BackgroundWriter):
-    def __init__(self, access: Access, allowed_backlog: int) -> None:
-        import threading
-
-        super().__init__(access, allowed_backlog)
-        self.changed = threading.Condition()
-        self.is_awaited = False
+    def _let_the_thread_work(self) -> None:
+        if self.steps % STEPS_BETWEEN_PAUSES == 0 and self.worker:
+            with self.lock:
+                self.changed.wait_for(lambda: not self.backlog, LATER_PAUSE if self.steps else FIRST_PAUSE)
+        self.steps += 1
 
     def submit(self, save: Save) -> None:
-        with self.changed:
-            if self.worker is None:
-                # Not a daemon, so what was submitted is stored even if the program abandons its stream and exits.
-                worker = sys.modules["threading"].Thread(target=copy_context().run, args=(self._work,))
-                try:
-                    worker.start()
-                except RuntimeError:  # this platform has no threads
-                    return super().submit(save)
-                self.worker = worker
-            self.backlog.append(save)
-            self.changed.notify_all()
+        with self.lock:
+            self.backlog.append((copy_context(), save))
+            if self.is_idle:
+                self.is_idle = False
+                self.changed.notify_all()
+            elif not (self.worker or self._start()) and self.only_thread in (None, self.threading.get_ident()):
+                self._save_all()
+
+    def _start(self) -> bool:
+        if not self.wants_thread or self._program_has_ended():
+            return False
+        self.is_ending = False
+        # Not a daemon, so what was submitted is stored even if the program abandons its stream and exits.
+        worker = self.threading.Thread(target=self._work, name="graphgen-saver", daemon=False)
+        try:
+            worker.start()
+            self.worker = worker
+        except RuntimeError:
+            self.wants_thread = False
+        return self.wants_thread
+
+    def _program_has_ended(self) -> bool:
+        return sys.is_finalizing() or not self.threading.main_thread().is_alive()
 
     def _work(self) -> None:
+        with self.lock:
+            if self.worker is not self.threading.current_thread():  # Ctrl-C came while it was starting
+                return
         while True:
-            with self.changed:
-                if (
-                    not self.changed.wait_for(lambda: self.backlog or self.is_awaited, _LINGER_SECONDS)
-                    or not self.backlog
-                ):
-                    self.worker = None
-                    self.changed.notify_all()
-                    return
+            self._save_all()
+            with self.lock:
+                self.changed.notify_all()
+                while not self.backlog:
+                    self.is_idle = not (self.is_ending or self._program_has_ended())
+                    if not self.is_idle:
+                        self.worker = None
+                        return
+                    self.changed.wait(_EXIT_CHECK_SECONDS)
+
+    def _save_all(self) -> None:
+        while self.backlog:
+            context, save = self.backlog[0]
             try:
-                super().submit(self.backlog[0])
-            except BaseException:  # it is in `error`, for the run's own thread to raise
-                pass
+                if self.error is None:
+                    context.run(save)
+            except BaseException as error:  # for the run's own thread to raise
+                self.error = error
             del self.backlog[0]
 
     async def wait(self) -> None:
-        with self.changed:
-            self.is_awaited = True
+        run_goes_on, self.run_goes_on = self.run_goes_on, False
+        with self.lock:
+            worker = self.worker
+            self.is_ending = not run_goes_on
+            if worker is None:
+                self._save_all()
+                return self.check()
+            if worker is self.threading.current_thread():  # the garbage collector is closing an abandoned stream
+                return None
+            self.changed.wait_for(lambda: not self.backlog)
+            if run_goes_on and self.error is None:
+                return None
+            self.is_ending = True
             self.changed.notify_all()
-            self.changed.wait_for(lambda: self.worker is None)
-            self.is_awaited = False
-        self.check()
+        worker.join()
+        return self.check()
 
 
-class TaskWriter(BackgroundWriter):
+class BatchWriter(ThreadWriter):
+    """For a saver that encodes a save at once, and later stores together all those that it has."""
+
+    def __init__(self, access: Access, durability: str | None, own_way: Any) -> None:
+        super().__init__(access, durability)
+        self.own_way = own_way
+        if durability in ("sync", "exit"):  # the run would only wait for the thread
+            self.wants_thread = False
+
+    def start_at(self, config: Config) -> None:
+        self.batch = self.own_way(self.access.saver, config)
+        self.unsaved = self.batch.queue
+
+    def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
+        self.batch.put(checkpoint, metadata)
+        self._flush_soon()
+        self._let_the_thread_work()
+
+    def put_writes(self, writes: Any, task_id: str, path: str) -> None:
+        self.batch.put_writes(writes, task_id, path)
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
+        if len(self.backlog) < 2 or not self.worker:  # a second one has not begun, and will find this save
+            self.submit(self.batch.flush)
+
+
+class TaskWriter(Writer):
+    """Gives each save an asyncio task, which waits for the one before."""
+
+    last: Any = None
+    backlog = 0
+
+    @property
+    def is_behind(self) -> bool:
+        return self.backlog > self.allowed_backlog or self.error is not None
+
     def submit(self, save: Save) -> None:
-        self.backlog.append(save)
-        if self.worker is None:
-            self.worker = sys.modules["asyncio"].create_task(self._work())
+        self.last = sys.modules["asyncio"].create_task(self._save_after(self.last, save))
+        self.backlog += 1
 
-    async def _work(self) -> None:
+    async def _save_after(self, previous: Any, save: Save) -> None:
         try:
-            while self.backlog:
-                await self.attempt(self.backlog[0])
-                del self.backlog[0]
+            if previous is not None:
+                await previous
+                del previous
+            if self.error is None:
+                await save()
+        except BaseException as error:
+            self.error = self.error or error
+            if not isinstance(error, Exception):
+                raise
         finally:
-            self.worker = None
-            while self.backlog:  # the event loop is shutting down
-                self.backlog.popleft().close()
+            self.backlog -= 1
 
     async def wait(self) -> None:
-        if self.worker is not None:
+        if self.last is not None and not self.last.done():
             # Cancelling the run must not cancel a save halfway.
-            await sys.modules["asyncio"].wait([self.worker])
+            await sys.modules["asyncio"].wait([self.last])
         self.check()

@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphgen_runtime.engine.storage.records import WRITES_IDX_MAP, Config, Writes, get_checkpoint_metadata
-
-if TYPE_CHECKING:
-    from graphgen_runtime.checkpoint.memory import InMemorySaver
 
 Stored = tuple[str, bytes]
 # (task id, index) -> (task id, channel, value, task path)
 StoredWrites = dict[tuple[str, int], tuple[str, str, Stored, str]]
 EMPTY = ("empty", b"")
 
-# Held only while a saver's dicts change. One lock serves all savers, so that they can be copied and survive a fork.
+# Held only while a saver's dicts change, so gevent never switches under it.
+# One lock serves all savers, so that they can be copied and survive a fork.
 lock = RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
@@ -79,12 +77,14 @@ class Drafts:
 class Drafter:
     """One run's saves. Each is for the checkpoint that it stored last, or at first for the one that it loaded."""
 
-    def __init__(self, saver: InMemorySaver, config: Config, may_draft: bool) -> None:
+    may_wait = False
+
+    def __init__(self, saver: Any, config: Config) -> None:
         conf = config["configurable"]
         self.saver, self.threads, self.dumps = saver, saver._drafts.threads, saver.serde.dumps_typed
         self.config, self.id = config, conf.get("checkpoint_id")
         self.thread_id, self.namespace = conf["thread_id"], conf["checkpoint_ns"]
-        self.namespaces: Any = saver._drafted(self.thread_id) if may_draft else None
+        self.namespaces: Any = saver._drafted(self.thread_id)
         self.current: Any = (self.namespaces or {}).get(self.namespace, {}).get(self.id)
         self.fixed_metadata: dict[str, Any] | None = None
 
@@ -114,9 +114,6 @@ class Drafter:
             if self.current and self.threads.get(self.thread_id) is self.namespaces:
                 return self.current.tasks.append((task_id, task_path, encoded))
         self.saver._put_encoded_writes(self._place(), task_id, task_path, encoded)
-
-    def flush(self) -> None:
-        """Nothing is held back."""
 
     def _place(self) -> Config:
         return {**self.config, "configurable": {**self.config["configurable"], "checkpoint_id": self.id}}

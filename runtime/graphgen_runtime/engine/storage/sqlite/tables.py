@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
-from sqlite3 import Connection, OperationalError
+from sqlite3 import Connection, Cursor, OperationalError, sqlite_version_info
 from typing import Any
 
 from graphgen_runtime.checkpoint.base import CheckpointTuple, SerializerProtocol
@@ -22,7 +23,8 @@ from graphgen_runtime.engine.storage.records import (
     record_name,
 )
 
-Statement = tuple[str, Sequence[Any]]
+Target = tuple[str, int]  # how an INSERT begins, and its number of columns
+Rows = tuple[Target, list[Any]]  # their cells, one row after another
 Place = tuple[str, str, str | None]  # thread id, namespace, checkpoint id
 
 _SCHEMA = """
@@ -39,18 +41,16 @@ CREATE TABLE IF NOT EXISTS writes (
     PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
 );
 """
-# `sqlite3` opens a transaction before a statement that begins with INSERT. One statement is atomic by itself, and a
-# third faster without BEGIN and COMMIT, so these begin with an unused WITH.
-_INSERT = "WITH unused AS (SELECT 1) INSERT"
-_PUT = (
-    f"{_INSERT} OR REPLACE INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, "
-    "checkpoint, metadata) VALUES (?, ?, ?, ?, ?, ?, ?)"
-)
-_CHECKPOINTS = (
+_CHECKPOINT_COLUMNS = "thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata"
+_WRITE_COLUMNS = "thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, value"
+CHECKPOINTS = f"INSERT OR REPLACE INTO checkpoints ({_CHECKPOINT_COLUMNS})", 7
+_NEW_WRITES = f"INSERT OR IGNORE INTO writes ({_WRITE_COLUMNS})", 9
+_REPLACING_WRITES = f"INSERT OR REPLACE INTO writes ({_WRITE_COLUMNS})", 9
+_THREAD = (
     "SELECT checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata FROM checkpoints "
     "WHERE thread_id = ? AND checkpoint_ns = ?"
 )
-_ONE, _LATEST = f"{_CHECKPOINTS} AND checkpoint_id = ?", f"{_CHECKPOINTS} ORDER BY checkpoint_id DESC LIMIT 1"
+_ONE, _LATEST = f"{_THREAD} AND checkpoint_id = ?", f"{_THREAD} ORDER BY checkpoint_id DESC LIMIT 1"
 _WRITES = (
     "SELECT task_id, channel, type, value FROM writes WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 )
@@ -59,7 +59,7 @@ _ANY_NAMESPACE = """checkpoint_ns IN (WITH RECURSIVE found(ns) AS (
     SELECT min(checkpoint_ns) FROM checkpoints WHERE thread_id = :thread_id UNION ALL
     SELECT (SELECT min(checkpoint_ns) FROM checkpoints WHERE thread_id = :thread_id AND checkpoint_ns > ns)
     FROM found WHERE ns IS NOT NULL) SELECT ns FROM found)"""
-_MOST_CELLS = 5 + 4 * 32  # one statement of several rows is faster than executemany
+_MOST_CELLS = 4500 if sqlite_version_info >= (3, 32) else 999  # in one statement, which the connection then caches
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -77,21 +77,49 @@ def create(conn: Connection) -> bool:
     return True
 
 
-def commit(conn: Connection, statements: list[Statement]) -> None:
-    """Run all of the statements or none, whatever the connection's own transaction settings are."""
-    is_own = not conn.in_transaction
-    if is_own and len(statements) == 1:
-        sql, parameters = statements[0]
-        conn.execute(sql, parameters)
-        return
-    with conn:  # ends a transaction that the program left open
-        try:
-            execute = conn.cursor().execute
-            for sql, parameters in [("BEGIN", ()), *statements, ("COMMIT", ())] if is_own else statements:
-                execute(sql, parameters)
-        finally:
-            if is_own and conn.in_transaction:
-                conn.execute("ROLLBACK")
+def insert(cursor: Cursor, rows: Rows, by_itself: bool = False) -> None:
+    """Insert all of the rows or none. `by_itself` commits them too, unless a transaction is open."""
+    target, cells = rows
+    width = target[1]
+    if len(cells) > _MOST_CELLS:
+        with _whole(cursor):
+            cursor.executemany(_insertion(target, 1), (cells[at : at + width] for at in range(0, len(cells), width)))
+    elif cells:
+        cursor.execute(_insertion(target, len(cells) // width, by_itself), cells)
+
+
+@lru_cache(maxsize=128)
+def _insertion(target: Target, count: int, by_itself: bool = False) -> str:
+    row = f"({', '.join('?' * target[1])})"
+    # `sqlite3` opens a transaction before a statement that begins with INSERT.
+    return f"{'WITH unused AS (SELECT 1) ' * by_itself}{target[0]} VALUES {', '.join([row] * count)}"
+
+
+def delete(cursor: Cursor, thread_id: str) -> None:
+    with _whole(cursor):
+        for table in ("checkpoints", "writes"):
+            cursor.execute(f"DELETE FROM {table} WHERE thread_id = ?", [str(thread_id)])
+
+
+@contextmanager
+def _whole(cursor: Cursor) -> Iterator[None]:
+    """All or nothing, whatever the connection's settings are, and with no harm to the program's own transaction."""
+    cursor.execute("SAVEPOINT graphgen")
+    try:
+        yield
+    except BaseException:
+        _leave_savepoint(cursor, "ROLLBACK TO")
+        raise
+    finally:
+        _leave_savepoint(cursor, "RELEASE")
+
+
+def _leave_savepoint(cursor: Cursor, verb: str) -> None:
+    try:
+        cursor.execute(f"{verb} graphgen")
+    except OperationalError as error:
+        if "no such savepoint" not in str(error):  # a full disk, or a commit on another thread, has ended it
+            raise
 
 
 def place_of(config: Config) -> Place:
@@ -99,9 +127,9 @@ def place_of(config: Config) -> Place:
     return str(conf["thread_id"]), str(conf["checkpoint_ns"]), conf.get("checkpoint_id") and str(conf["checkpoint_id"])
 
 
-def to_put(serde: SerializerProtocol, parent: Place, checkpoint: Any, metadata: bytes) -> list[Statement]:
+def checkpoint_row(serde: SerializerProtocol, parent: Place, checkpoint: Any, metadata: bytes) -> Rows:
     tag, data = serde.dumps_typed(checkpoint)
-    return [(_PUT, (parent[0], parent[1], checkpoint["id"], parent[2], tag, data, bytearray(metadata)))]
+    return CHECKPOINTS, [parent[0], parent[1], checkpoint["id"], parent[2], tag, data, bytearray(metadata)]
 
 
 def dump_metadata(config: Config, metadata: Any) -> bytes:
@@ -112,53 +140,48 @@ def saved_as(config: Config, checkpoint: Any) -> Any:
     return config_of(config["configurable"]["thread_id"], config["configurable"]["checkpoint_ns"], checkpoint["id"])
 
 
-def to_put_writes(serde: SerializerProtocol, place: Place, writes: Writes, task: str, path: str) -> list[Statement]:
+def write_rows(serde: SerializerProtocol, place: Place, writes: Writes, task: str, path: str) -> Rows:
     dumps = serde.dumps_typed
-    cells: list[Any] = [*place, task, path]
-    replaces = True
+    thread_id, namespace, checkpoint_id = place
+    cells: list[Any] = []
+    target = _REPLACING_WRITES
     for index, (channel, value) in enumerate(writes):
         tag, data = dumps(value)
         if channel in WRITES_IDX_MAP:
             index = WRITES_IDX_MAP[channel]
         else:
-            replaces = False
+            target = _NEW_WRITES
         # `sqlite3` looks for an adapter for each bytes object, and not for a bytearray.
-        cells += index, channel, tag, bytearray(data) if type(data) is bytes else data
-    if 5 < len(cells) <= _MOST_CELLS:
-        return [(_insert_writes(replaces, len(cells) // 4 - 1), cells)]
-    return [(_insert_writes(replaces, 1), cells[:5] + cells[at : at + 4]) for at in range(5, len(cells), 4)]
+        blob = bytearray(data) if type(data) is bytes else data
+        cells += thread_id, namespace, checkpoint_id, task, path, index, channel, tag, blob
+    return target, cells
 
 
-@cache
-def _insert_writes(replaces: bool, count: int) -> str:
-    # Not numbered parameters: Python 3.12.0 to 3.12.3 warn of them.
-    rows = ", ".join(["(?, ?, ?, ?)"] * count)
-    return (
-        f"{_INSERT} OR {'REPLACE' if replaces else 'IGNORE'} INTO writes (thread_id, checkpoint_ns, checkpoint_id, "
-        f"task_id, task_path, idx, channel, type, value) SELECT ?, ?, ?, ?, ?, * FROM (VALUES {rows})"
-    )
-
-
-def to_delete(thread_id: str) -> list[Statement]:
-    return [(f"DELETE FROM {table} WHERE thread_id = ?", [str(thread_id)]) for table in ("checkpoints", "writes")]
-
-
-def load(conn: Connection, serde: SerializerProtocol, has_task_path: bool, config: Config) -> CheckpointTuple | None:
+def fetch(cursor: Cursor, has_task_path: bool, config: Config) -> Any:
+    """The rows of the checkpoint that `config` names, for `decode`."""
     conf = config["configurable"]
     thread_id, namespace, wanted = str(conf["thread_id"]), conf.get("checkpoint_ns", ""), conf.get("checkpoint_id")
     key = thread_id, namespace, str(wanted or "")
     try:
-        if not (rows := (conn.execute(_ONE, key) if wanted else conn.execute(_LATEST, key[:2])).fetchall()):
+        if not (rows := (cursor.execute(_ONE, key) if wanted else cursor.execute(_LATEST, key[:2])).fetchall()):
             return None
-        checkpoint_id, parent_id, tag, data, metadata = rows[0]
-        key = thread_id, namespace, checkpoint_id
+        key = thread_id, namespace, rows[0][0]
         order = " ORDER BY task_path, task_id, idx" if has_task_path else " ORDER BY task_id, idx"
-        writes = conn.execute(_WRITES + order, key).fetchall()
+        return config if wanted else config_of(*key), key, rows[0], cursor.execute(_WRITES + order, key).fetchall()
+    except Exception as error:
+        raise naming(record_name(*key), error)  # noqa: B904
+
+
+def decode(serde: SerializerProtocol, fetched: Any) -> CheckpointTuple | None:
+    if fetched is None:
+        return None
+    config, key, (checkpoint_id, parent_id, tag, data, metadata), writes = fetched
+    try:
         return CheckpointTuple(
-            config if wanted else config_of(*key),
+            config,
             checked(serde.loads_typed((tag, data)), checkpoint_id),
             _load_metadata(metadata),
-            config_of(thread_id, namespace, parent_id),
+            config_of(key[0], key[1], parent_id),
             [(task_id, channel, serde.loads_typed((tag, data))) for task_id, channel, tag, data in writes],
         )
     except Exception as error:
@@ -175,7 +198,7 @@ def _load_metadata(text: Any) -> Any:
     return metadata
 
 
-def search(conn: Connection, config: Config | None, filter: Filter, before: Config | None, limit: Any) -> list[Any]:
+def search(cursor: Cursor, config: Config | None, filter: Filter, before: Config | None, limit: Any) -> list[Any]:
     """The configs of the matching checkpoints, newest first. Each is loaded when the caller reaches it."""
     for name in filter or ():
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
@@ -192,16 +215,13 @@ def search(conn: Connection, config: Config | None, filter: Filter, before: Conf
         conditions.append(_ANY_NAMESPACE)
     if before is not None:
         conditions.append("checkpoint_id < :before")
-    cursor = conn.execute(
+    cursor.execute(
         f"SELECT thread_id, checkpoint_ns, checkpoint_id, {'metadata' if filter else 'NULL'} FROM checkpoints "
         f"WHERE {' AND '.join(conditions) or 1} ORDER BY checkpoint_id DESC LIMIT :limit",
         {**values, "before": before and get_checkpoint_id(before), "limit": -1 if filter or limit is None else limit},
     )
-    try:
-        found = (config_of(*key) for *key, metadata in cursor if not filter or _matches(key, metadata, filter))
-        return list(islice(found, limit))
-    finally:
-        cursor.close()
+    found = (config_of(*key) for *key, metadata in cursor if not filter or _matches(key, metadata, filter))
+    return list(islice(found, limit))
 
 
 def _matches(key: list[str], text: Any, filter: dict[str, Any]) -> bool:
