@@ -30,6 +30,12 @@ CAN_HANG_AT_EXIT = [way for way in STREAMS if way.method == "live" or way.around
 ALSO_UNDER_GEVENT = [*ENGINES, *UNDER_GEVENT]
 
 
+def outlast(is_leaving):
+    """Run on after the reader has its first chunk. LangGraph may hold that back until another task has ended."""
+    is_leaving.wait(25 * MOMENT)
+    linger()
+
+
 @gives(["slow ended", "ConnectionError"], way=SYNC, engines=ALSO_UNDER_GEVENT)
 def test_a_failed_run_waits_for_the_nodes_that_are_running(way):
     events, both = [], threading.Barrier(2)
@@ -65,8 +71,7 @@ def test_an_abandoned_stream_finishes_its_step_with_the_tasks_that_wait_and_take
 
     def node(n):
         if n:
-            wait(is_leaving)
-            linger()
+            outlast(is_leaving)
         ended.append(n)
 
     builder = sends(node, 5).add_node("next", lambda state: ended.append(99)).add_edge("node", "next")
@@ -169,8 +174,7 @@ def test_a_process_that_leaves_a_stream_open_waits_for_the_running_node_and_exit
         is_leaving = threading.Event()
 
         def slow(state):
-            wait(is_leaving)
-            linger()
+            outlast(is_leaving)
             report("slow ended")
 
         stream = way.start(way.compile(fan(quick=say("quick"), slow=slow)))
