@@ -16,7 +16,7 @@ from graphgen.analysis.reading.outcomes import Outcome, Target
 from graphgen.analysis.reading.statements import Reader
 from graphgen.analysis.reading.values import Pause, Reading, Record
 from graphgen.analysis.sources import Sources
-from graphgen.analysis.survey import Survey
+from graphgen.analysis.usage import Usage
 from graphgen.diagnostics import Site
 from graphgen_runtime.engine.core.shape import RUNNABLE
 from graphgen_runtime.engine.core.signatures import Action, is_runnable
@@ -52,8 +52,8 @@ class Code:
 
 
 class CodeReader:
-    def __init__(self, sources: Sources, survey: Survey) -> None:
-        self._names = Names(sources, survey)
+    def __init__(self, sources: Sources, usage: Usage) -> None:
+        self._names = Names(sources, usage)
         self._pool = _POOL
         self._known: dict[tuple[int, bool], Code] = {}
 

@@ -77,7 +77,7 @@ class Graph:
         self.kinds = dict(shape.keys)
         self.is_bare = ROOT in self.kinds  # the state is one value, such as a plain dict
         self.labels = {END: END} | {node.name: node.label for node in shape.nodes}
-        self._by_label = {label: name for name, label in self.labels.items()}
+        self.by_label = {label: name for name, label in self.labels.items()}
         specs = builder.all_nodes().values()
         self.nodes = {text(spec.name): self._node(spec) for spec in specs if spec.name in self.labels}
         self.routers = {
@@ -89,7 +89,7 @@ class Graph:
         sites = getattr(builder, "edge_sites", {})
         self.edges: dict[str, dict[str, Site]] = {name: {} for name in (START, *self.nodes)}  # without those to END
         for source, label in shape.edges:
-            if (target := self._by_label.get(label, END)) != END:
+            if (target := self.by_label.get(label, END)) != END:
                 self.edges[source][target] = self._site(sites.get((source, target)))
         self.joins = [
             Join(tuple(dict.fromkeys(join.sources)), join.target, self._site(sites.get((join.sources, join.target))))
@@ -111,8 +111,10 @@ class Graph:
 
     def option(self, node: Node, name: str) -> Any:
         """One of `NodeSpec.OPTIONS`: the node's own, or else the graph's default."""
+        if node.spec.is_error_handler:  # the program gives it none
+            return None
         own = getattr(node.spec, name)
-        return self.builder.defaults.get(name) if own is None and not node.spec.is_error_handler else own
+        return self.builder.defaults.get(name) if own is None else own
 
     def input_schema(self, chooser: Chooser) -> Any:
         spec = chooser.spec
@@ -125,7 +127,7 @@ class Graph:
             return text(value) if isinstance(value, str) and text(value) in self.nodes else None
         if chooser.path_map is not None:
             value = chooser.path_map.get(value)
-        return END if value == END else None if value is None else self._by_label.get(format(value))
+        return END if value == END else None if value is None else self.by_label.get(format(value))
 
     def choices(self, chooser: Chooser) -> list[Link]:
         """Where it is known to lead, END included, in the order of the names."""
@@ -133,7 +135,7 @@ class Graph:
         found = {(self.destination(chooser, target), target.is_send) for target in targets}
         declared: Iterable[str] = chooser.spec.ends if isinstance(chooser, Node) else (chooser.path_map or {}).values()
         # What is declared counts, though the code never gives it. Declaring a Send's target does not make it a name.
-        names = (self._by_label.get(format(each)) or text(each) for each in declared)
+        names = (self.by_label.get(format(each)) or text(each) for each in declared)
         found |= {(name, False) for name in names if name in self.labels and (name, True) not in found}
         known = sorted((name, is_send) for name, is_send in found if name)
         return [Link(chooser.name, name, "send" if is_send else "choice", chooser) for name, is_send in known]
@@ -173,7 +175,7 @@ class Graph:
     @cached_property
     def entries(self) -> list[str]:
         """START, and the nodes that a caller names with `Command(goto=)` or `as_node`."""
-        return [START, *sorted(self.program.survey.entered & self.nodes.keys())]
+        return [START, *sorted(self.program.usage.entered & self.nodes.keys())]
 
     @cached_property
     def reachable(self) -> dict[str, None]:
@@ -213,7 +215,7 @@ class Graph:
         """Whether a graph that the node runs may hand it a `Command.PARENT`."""
         if node.subgraph:
             return node.subgraph.may_leave
-        return node.code.is_blind and self.program.survey.may_use("PARENT", "__parent__")
+        return node.code.is_blind and self.program.usage.may_use("PARENT", "__parent__")
 
     @cached_property
     def breakpoints(self) -> set[str]:
@@ -227,12 +229,12 @@ class Graph:
     def _node(self, spec: NodeSpec) -> Node:
         # The default handler's spec is made only now, so it has no line of its own.
         site = self.site if spec.name == DEFAULT_ERROR_HANDLER else self._site(spec.site)
-        code, survey = self.program.reader.code(spec.action, site, is_router=False), self.program.survey
+        code, usage = self.program.reader.code(spec.action, site, is_router=False), self.program.usage
         subgraph = self.program.subgraph(spec.action.target)
         node = Node(name=text(spec.name), spec=spec, site=site, code=code, subgraph=subgraph)
-        may_be_command = code.outcome.has_unread_value and not subgraph and survey.may_use("Command", "Send")
+        may_be_command = code.outcome.has_unread_value and not subgraph and usage.may_use("Command", "Send")
         is_unread = may_be_command or code.outcome.has_unread_send or self.may_get_command(node)
-        node.is_open, node.may_send = is_unread or code.outcome.has_unread_name, is_unread and survey.may_use("Send")
+        node.is_open, node.may_send = is_unread or code.outcome.has_unread_name, is_unread and usage.may_use("Send")
         return node
 
     def _router(self, spec: RouterSpec, shape: RouterShape) -> Router:
@@ -243,6 +245,6 @@ class Graph:
         router = Router(name=text(spec.source), spec=spec, site=site, code=code, path_map=path_map)
         outcome = code.outcome
         # A path map bounds the names that a router may give, but not its Sends.
-        router.may_send = outcome.has_unread_send or (outcome.has_unread_value and self.program.survey.may_use("Send"))
+        router.may_send = outcome.has_unread_send or (outcome.has_unread_value and self.program.usage.may_use("Send"))
         router.is_open = router.may_send or (outcome.is_unread and not path_map)
         return router

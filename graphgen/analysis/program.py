@@ -12,7 +12,7 @@ from typing import Any
 from graphgen.analysis.code import CodeReader, function_of
 from graphgen.analysis.graph import Graph
 from graphgen.analysis.sources import Sources, covers
-from graphgen.analysis.survey import Survey
+from graphgen.analysis.usage import Usage
 from graphgen.diagnostics import Site
 from graphgen.trace.live import CompileCall, LiveGraph, LiveProgram
 from graphgen_runtime.engine.bridge.subgraphs import named_values
@@ -34,8 +34,8 @@ class Program:
     def __init__(self, live: LiveProgram) -> None:
         self.live = live
         self.sources = Sources(live)
-        self.survey = Survey(self.sources)
-        self.reader = CodeReader(self.sources, self.survey)
+        self.usage = Usage(self.sources)
+        self.reader = CodeReader(self.sources, self.usage)
         self._graphs: dict[object, Graph] = {}
         # `with_config` copies a compiled graph, and the copy shares its `program`.
         self._traced = {call.graph.program: graph for graph in live.graphs for call in graph.compiles}
@@ -95,14 +95,14 @@ class Program:
         return any(target.graph_id for target in self.live.project.targets)
 
     def may_be_subgraph(self, graph: Graph, call: CompileCall) -> bool:
-        if id(call.graph.program) in self._nested or self.unbuilt or self.survey.may_use("entrypoint"):
+        if id(call.graph.program) in self._nested or self.unbuilt or self.usage.may_use("entrypoint"):
             return True
         # A node of another graph may call it, anywhere in code that was not read.
         return any(other.site not in graph.inner_sites for other in self._blind)
 
     def surely_lacks(self, call: CompileCall, keyword: str) -> bool:
         """Whether the graph has no `checkpointer` or `cache`, here and wherever else the program runs."""
-        if getattr(call.graph, keyword) not in (None, False) or self.survey.may_use(
+        if getattr(call.graph, keyword) not in (None, False) or self.usage.may_use(
             f".{keyword}=", f"__pregel_{keyword}"
         ):
             return False
@@ -115,9 +115,9 @@ class Program:
     def has_unseen_breakpoints(self) -> bool:
         """Whether breakpoints are set by anything but a `compile()` that ran, such as a call of `invoke`."""
         seen = {call.site for graph in self.live.graphs for call in graph.compiles}
-        return self.survey.may_use(".interrupt_before_nodes=", ".interrupt_after_nodes=") or not all(
+        return self.usage.may_use(".interrupt_before_nodes=", ".interrupt_after_nodes=") or not all(
             any(site.file == place.file and covers(call, site.line) for site in seen)
-            for place, call in self.survey.breakpoint_calls
+            for place, call in self.usage.breakpoint_calls
         )
 
     @cached_property

@@ -147,7 +147,13 @@ class Schedule:
     @cached_property
     def _choices(self) -> tuple[list[Link], dict[str, int], dict[str, int]]:
         """The links that exclude one another; and as bits, those that each node's run has taken, and has ruled out."""
-        alternatives = [link for link in self.graph.links if link.chooser and self._picks_once(link.chooser)]
+        # Only a node's sole way in from earlier nodes can be on every path, so there are no more bits than nodes.
+        place = {name: at for at, name in enumerate(self._order)}
+        alternatives = []
+        for name in self._order:
+            ways = [link for link in self._links_into[name] if place[link.source] < place[name]]
+            if len(ways) == 1 and ways[0].chooser and self._picks_once(ways[0].chooser):
+                alternatives += ways
         bit = {link: 1 << at for at, link in enumerate(alternatives)}
         siblings: dict[Chooser | None, int] = defaultdict(int)
         for link in alternatives:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from graphgen.review.hazards import Change, Hazard, Sign
-from graphgen.review.outline import Join, Node, Outline, quoted
+from graphgen.review.outline import Node, Outline, quoted
 from graphgen.review.pairing import Pair, Pairing
 from graphgen.review.state_changes import state_changes
+from graphgen_runtime.engine.core.shape import JoinShape
 from graphgen_runtime.engine.names import END, START
 
 _MOST_NAMED = 12
@@ -82,6 +83,8 @@ def _node_changes(pair: Pair) -> Iterator[Change]:
 
 
 def _subject(node: Node, outline: Outline) -> str:
+    if node.name == START:
+        return "the router after START"
     return f"node {quoted(node.name)}" if node.handles is None else outline.spoken(node.name).removeprefix("the ")
 
 
@@ -93,6 +96,8 @@ def _introduced(node: Node, outline: Outline) -> str:
         "calls interrupt()": node.questions,
         "interrupt_before": node.pauses_before,
         "interrupt_after": node.pauses_after,
+        "has a computed goto": node.has_computed_goto,
+        **{f"{option.name}={option.shown}": True for option in node.options},
         "its router may choose any node": node.is_open,
     }
     said = ", ".join(trait for trait, holds in traits.items() if holds)
@@ -117,16 +122,35 @@ def _binding_changes(old: Node, new: Node, subject: str) -> Iterator[Change]:
         yield Change("~", text, Hazard.SUBGRAPH_RESTARTS if has_fewer else None)
     elif old.function and new.function and old.function.is_replaced_by(new.function) and not new.subgraphs:
         yield Change("~", f"{subject} runs {new.function}, not {old.function}")
+    elif old.is_read and not new.is_read:
+        yield Change("~", f"{subject} can no longer be read in full, and may have other gotos and pauses")
     if first_moved_question(old, new) is not None:
         yield Change("~", f"{subject} makes its interrupt() calls in another order", Hazard.ANSWERS_MISPLACED)
     elif len(old.questions) != len(new.questions):
-        yield Change("~", f"{subject} has {len(new.questions)} interrupt() calls, not {len(old.questions)}")
+        calls = f"{len(new.questions)} interrupt() call{'s' * (len(new.questions) != 1)}"
+        yield Change("~", f"{subject} has {calls}, not {len(old.questions)}")
+    elif old.questions != new.questions:
+        yield Change("~", f"{subject} asks something else with interrupt()")
+    if old.has_computed_goto != new.has_computed_goto:
+        yield Change("+" if new.has_computed_goto else "-", f"computed goto in {subject}")
+    yield from _option_changes(old, new, subject)
     for when, was, now in (
         ("before", old.pauses_before, new.pauses_before),
         ("after", old.pauses_after, new.pauses_after),
     ):
         if was != now:
             yield Change("+" if now else "-", f"interrupt_{when} on {subject}")
+
+
+def _option_changes(old: Node, new: Node, subject: str) -> Iterator[Change]:
+    had, has = ({option.name: option for option in node.options} for node in (old, new))
+    for name, option in (had | has).items():
+        if name not in had or name not in has:
+            yield Change("+" if name in has else "-", f"{name}={option.shown} on {subject}")
+        elif had[name].digest != option.digest:
+            is_shown = had[name].shown != option.shown
+            said = f"{name}={option.shown}, not {had[name].shown}" if is_shown else f"another value for {name}"
+            yield Change("~", f"{subject} has {said}")
 
 
 def _count_subgraphs(node: Node) -> str:
@@ -207,7 +231,7 @@ def _link_changes(pair: Pair) -> Iterator[Change]:
 def _join_changes(pair: Pair) -> Iterator[Change]:
     """Arrivals are stored under a name that spells out the join, so any other join starts empty."""
     kept = {join.channel for join in pair.old.joins} & {join.channel for join in pair.new.joins}
-    added: dict[str, list[Join]] = {}
+    added: dict[str, list[JoinShape]] = {}
     for new in pair.new.joins:
         added.setdefault(new.target, []).extend([new] * (new.channel not in kept))
     for old in (join for join in pair.old.joins if join.channel not in kept):
@@ -222,5 +246,5 @@ def _join_changes(pair: Pair) -> Iterator[Change]:
         yield Change("+", f"join {spoken_join(new)}", Hazard.ARRIVALS_FORGOTTEN if may_have_run else None)
 
 
-def spoken_join(join: Join) -> str:
+def spoken_join(join: JoinShape) -> str:
     return f"[{', '.join(map(quoted, join.sources))}] -> {quoted(join.target)}"

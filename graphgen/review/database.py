@@ -15,8 +15,8 @@ import msgpack
 
 from graphgen.diagnostics import refusal
 from graphgen.review.kinds import ClassName, StoredObject
+from graphgen_runtime.engine import names
 from graphgen_runtime.engine.storage import format as ext
-from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 
 _LATEST = "SELECT checkpoint_ns, max(checkpoint_id) FROM checkpoints WHERE thread_id = ? GROUP BY checkpoint_ns"
 _WHERE = "WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
@@ -36,11 +36,11 @@ class Checkpoint:
     values: dict[str, Any]
     versions: dict[str, Any]
     seen: dict[str, dict[str, Any]]  # by node, the versions that have triggered it
-    writes: dict[str, list[tuple[str, Any]]] = field(default_factory=dict)  # by task id, without dashes
+    writes: dict[str, list[tuple[str, Any]]] = field(default_factory=dict)  # by task id
     classes: set[ClassName] = field(default_factory=set)
 
-    def task_id(self, scope: str, node: str, *path: str) -> str:
-        return xxh3_128_hex(uuid.UUID(self.id).bytes + "".join((scope, str(self.step + 1), node, *path)).encode())
+    def task_id(self, scope: str, node: str, cause: str) -> str:
+        return names.task_id(self.id, scope, self.step + 1, node, cause)
 
 
 class Thread:
@@ -62,7 +62,7 @@ class Thread:
             id, step = str(uuid.UUID(stored["id"])), int(metadata["step"])
             found = Checkpoint(id, step, metadata.get("graph_id"), values, versions, seen)
             for task_id, channel, tag, data in writes:
-                found.writes.setdefault(task_id.replace("-", ""), []).append((channel, reader.load(tag, data)))
+                found.writes.setdefault(task_id, []).append((channel, reader.load(tag, data)))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, msgpack.UnpackException):
             raise Unreadable("its checkpoint is damaged") from None
         found.classes = reader.classes

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
+from graphgen.analysis import paths
 from graphgen.plan import Frozen
 from graphgen.review.kinds import ClassName, Kind
-from graphgen_runtime.engine.names import BRANCH, DEFAULT_ERROR_HANDLER, END, START
+from graphgen_runtime.engine.core.shape import JoinShape
+from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, START
 
 LAMBDA = "<lambda>"
 
@@ -24,6 +26,14 @@ class Function(Frozen):
         return self.name != other.name and not (self.digest and self.digest == other.digest)
 
 
+class Option(Frozen):
+    """One of `NodeSpec.OPTIONS` that a node has."""
+
+    name: str
+    shown: str
+    digest: str
+
+
 class Router(Frozen):
     function: Function | None
     routes: tuple[tuple[str, str], ...]  # (answer as written, target); no answer if it is the target's own name
@@ -31,32 +41,27 @@ class Router(Frozen):
 
 
 class Node(Frozen):
+    """What the analysis found of a node, as data that can leave the trace's process."""
+
     name: str
     label: str  # differs from the name for a member of a string enum
     function: Function | None = None
     edges: tuple[str, ...] = ()
     routers: tuple[Router, ...] = ()
     gotos: tuple[str, ...] = ()  # where its Command may lead
+    is_read: bool = True  # false if its code is beyond the reader, so that it may have other gotos and pauses
+    has_computed_goto: bool = False  # and it declares no destinations
+    options: tuple[Option, ...] = ()
     defer: bool = False
     handles: str | None = None  # for an error handler: its node, or DEFAULT_ERROR_HANDLER
     subgraphs: tuple[int, ...] = ()  # places in `Survey.graphs`
-    questions: tuple[str, ...] = ()  # the arguments of its interrupt() calls, as written
+    questions: tuple[str, ...] = ()  # what its interrupt() calls ask, and then its routers'
     pauses_before: bool = False
     pauses_after: bool = False
 
     @property
-    def trigger(self) -> str:
-        return START if self.name == START else BRANCH + self.label
-
-    @property
     def is_open(self) -> bool:
         return any(router.is_open for router in self.routers)
-
-
-class Join(Frozen):
-    sources: tuple[str, ...]
-    target: str
-    channel: str
 
 
 class Key(Frozen):
@@ -75,7 +80,7 @@ class Key(Frozen):
 class Outline(Frozen):
     name: str
     nodes: tuple[Node, ...]  # START first
-    joins: tuple[Join, ...]
+    joins: tuple[JoinShape, ...]
     keys: tuple[Key, ...]
     classes: tuple[ClassName, ...] = ()  # those that the state's types name
     memory: Literal["call", "thread", "none"] = "call"  # as a subgraph: checkpointer=None, True or False
@@ -104,17 +109,9 @@ class Outline(Frozen):
 
     def reachable(self, starts: Iterable[str], stop_at: str = END) -> set[str]:
         """`starts`, and every node that may run after them without passing `stop_at`."""
-        seen = {name for name in starts if name in self.by_name}
-        queue = list(seen)
-        for name in queue:
-            if name == stop_at:
-                continue
-            if self.by_name[name].is_open:
-                return seen | self.steps.keys()
-            fresh = (self.successors[name] & self.by_name.keys()) - seen
-            seen |= fresh
-            queue += fresh
-        return seen
+        seen = paths.reach(starts, {**self.successors, stop_at: ()}).keys() & self.by_name.keys()
+        is_open = any(self.by_name[name].is_open for name in seen if name != stop_at)
+        return seen | self.steps.keys() if is_open else seen
 
     def spoken(self, name: str) -> str:
         """A node as a sentence names it."""

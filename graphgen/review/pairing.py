@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from graphgen.analysis import paths
 from graphgen.review.kinds import ClassName
 from graphgen.review.outline import Key, Node, Outline, Root, Survey
 from graphgen_runtime.engine.names import END
@@ -48,15 +49,15 @@ class Pair:
     def inserted(self) -> dict[str, set[str]]:
         """Each added node that stands between two old ones, with those that it precedes, by their new names."""
         added = self.new.steps.keys() - self.old_names.keys()
+        among_added = {name: self.new.successors[name] & added for name in added}
         found: dict[str, set[str]] = defaultdict(set)
         for source, renamed in self.nodes.items():
             onward = self.new.successors[renamed]
             targets = {self.nodes[name] for name in self.old.successors[source] if name in self.nodes}
             cut_off = targets - onward
             # An open router that took the place of an edge may lead to any of them.
-            detour = (
-                added if cut_off and self.new.by_name[renamed].is_open else _through(self.new, onward & added, added)
-            )
+            is_open = cut_off and self.new.by_name[renamed].is_open
+            detour = added if is_open else paths.reach(onward & added, among_added)
             for name in _leading_to(self.new, detour, targets, cut_off):
                 found[name] |= targets
         return dict(found)
@@ -184,28 +185,12 @@ def _alone_alike(old: Iterable[tuple[Hashable, str]], new: Iterable[tuple[Hashab
     return {before[0]: after[0] for before, after in groups.values() if len(before) == len(after) == 1}
 
 
-def _through(outline: Outline, starts: set[str], allowed: set[str]) -> set[str]:
-    reached, queue = set(starts), list(starts)
-    for name in queue:
-        fresh = (outline.successors[name] & allowed) - reached
-        reached |= fresh
-        queue += fresh
-    return reached
-
-
-def _leading_to(outline: Outline, detour: set[str], targets: set[str], cut_off: set[str]) -> set[str]:
+def _leading_to(outline: Outline, detour: Iterable[str], targets: set[str], cut_off: set[str]) -> Iterable[str]:
     """Those of `detour` that lead on to a target. One with no known way out does, if a target has lost its way in."""
-    sources = defaultdict(list)
-    queue = []
-    for name in detour:
-        onward = outline.successors[name]
-        if onward & targets or (cut_off and (not onward or outline.by_name[name].is_open)):
-            queue.append(name)
-        for target in onward:
-            sources[target].append(name)
-    reached = set(queue)
-    for name in queue:
-        fresh = [source for source in sources[name] if source not in reached]
-        reached.update(fresh)
-        queue += fresh
-    return reached
+    ways = {name: outline.successors[name] for name in detour}
+    last = (
+        name
+        for name, onward in ways.items()
+        if onward & targets or (cut_off and (not onward or outline.by_name[name].is_open))
+    )
+    return paths.reach(last, paths.reverse(ways))

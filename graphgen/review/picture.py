@@ -9,7 +9,8 @@ from typing import Literal
 
 from graphgen.diagnostics import refusal
 from graphgen.review.changes import Link, Section, changed_links, links_of
-from graphgen.review.outline import Join, Node, Outline, Root, Survey, printable
+from graphgen.review.outline import Node, Outline, Root, Survey, printable
+from graphgen_runtime.engine.core.shape import JoinShape
 from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, START
 
 BoxKind = Literal["terminal", "node", "subgraph", "handler", "router", "join"]
@@ -145,7 +146,7 @@ def draw_changes(section: Section, most_boxes: int) -> Picture:
         sketch.join(join, "" if join.channel in old_joins else "added")
     for join in (join for join in pair.old.joins if join.channel not in new_joins):
         sources = tuple(pair.nodes.get(name, name) for name in join.sources)
-        sketch.join(Join(sources=sources, target=pair.nodes.get(join.target, join.target), channel=""), "removed")
+        sketch.join(join._replace(sources=sources, target=pair.nodes.get(join.target, join.target)), "removed")
     sketch.finish()
     if len(picture.top.boxes) > most_boxes:
         _keep_near_changes(picture)
@@ -222,7 +223,7 @@ class _Sketch:
         source = self.routers[link.source].id if link.kind == "route" else self.ids[link.source]
         self._arrow(source, self._id(link.target), link.kind, status, "goto" if link.kind == "goto" else link.answer)
 
-    def join(self, join: Join, status: Status = "") -> None:
+    def join(self, join: JoinShape, status: Status = "") -> None:
         box = self._box(f"join {join.target}", "join", ["all"], status)
         for source in join.sources:
             self._arrow(self.ids[source], box.id, "join", status)
@@ -254,16 +255,18 @@ class _Sketch:
 
 
 def _lines(node: Node) -> list[str]:
+    name = "START" if node.name == START else node.name
     if node.handles is not None:
         name = "handler" if node.function is None or not node.function.name.isidentifier() else node.function.name
-        return [_line(name), *["on any error"] * (node.handles == DEFAULT_ERROR_HANDLER)]
     notes = {
+        "on any error": node.handles == DEFAULT_ERROR_HANDLER,
         "deferred": node.defer,
         "pauses before": node.pauses_before,
         "interrupt()": node.questions,
+        "computed goto": node.has_computed_goto,
         "pauses after": node.pauses_after,
     }
-    return ["START" if node.name == START else _line(node.name), *(note for note, holds in notes.items() if holds)]
+    return [_line(name), *(note for note, holds in notes.items() if holds)]
 
 
 def _line(text: str) -> str:

@@ -10,16 +10,8 @@ from typing import Any
 from graphgen.review.database import Checkpoint
 from graphgen.review.kinds import StoredObject
 from graphgen.review.outline import Outline
-from graphgen_runtime.engine.names import (
-    ERROR,
-    ERROR_SOURCE_NODE,
-    INTERRUPT,
-    NS_SEP,
-    PULL,
-    PUSH,
-    RESUME,
-    TASKS,
-)
+from graphgen_runtime.engine import names
+from graphgen_runtime.engine.names import ERROR, ERROR_SOURCE_NODE, INTERRUPT, NS_SEP, RESUME, TASKS
 
 _UNFINISHED = (ERROR, ERROR_SOURCE_NODE, INTERRUPT, RESUME)
 
@@ -53,10 +45,13 @@ class Chart:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self.joins = {join.channel: join for join in outline.joins if join.target in outline.by_name}
-        self.starts = {node.trigger: node for node in outline.nodes}
-        self.triggers = {node.name: [node.trigger] for node in outline.nodes}
+        self.starts = {channel: node for node in outline.nodes for channel in names.node_triggers(node.label)}
+        joined: dict[str, list[str]] = {}
         for channel, join in self.joins.items():
-            self.triggers[join.target] = sorted([*self.triggers[join.target], channel])
+            joined.setdefault(join.target, []).append(channel)
+        self.triggers = {
+            node.name: names.node_triggers(node.label, joined.get(node.name, ())) for node in outline.nodes
+        }
         self.keys = {key.name: key for key in outline.keys}
         stored_keys = (key.name for key in outline.keys if key.holder != "managed")
         self.channels = {TASKS, *self.starts, *self.joins, *stored_keys}
@@ -75,11 +70,11 @@ class Position:
         """What runs when the thread is continued. A finished thread has none."""
         tasks = {}
         for node, is_held in self._triggered():
-            id = self.checkpoint.task_id(self.scope(node), node, PULL, *self.chart.triggers[node])
+            id = self.checkpoint.task_id(self.scope(node), node, names.by_triggers(self.chart.triggers[node]))
             tasks[id] = Task(node, id, self.checkpoint.writes.get(id, []), is_held=is_held)
         for index, node in enumerate(map(_sent_to, self.checkpoint.values.get(TASKS, ()))):
             if node in self.chart.outline.by_name:
-                id = self.checkpoint.task_id(self.scope(node), node, PUSH, str(index))
+                id = self.checkpoint.task_id(self.scope(node), node, names.by_send(index))
                 tasks[id] = Task(node, id, self.checkpoint.writes.get(id, []), is_sent=True)
         return list(tasks.values())
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from graphgen.diagnostics import CompileError, Diagnostic, refusal
 from graphgen.project import Project
 from graphgen.project.model import absolute, is_foreign_folder
+from graphgen.review.links import link_or_copy
 from graphgen.review.loading import Subject, find_project
 from graphgen.review.outline import Survey, printable
 
@@ -149,7 +150,7 @@ def _link_ignored(repository: Path, copy: Path) -> None:
     for name in map(os.fsdecode, listed.split(b"\0")[:-1]):
         real, link = repository / name, copy / name
         if link.parent.is_dir() and not os.path.lexists(link) and not (real.is_dir() and is_foreign_folder(real)):
-            link.symlink_to(real, real.is_dir())
+            link_or_copy(link, real, "give OLD and NEW")
 
 
 def _is_tracked(folder: Path, copy: Path) -> bool:

@@ -14,7 +14,7 @@ from graphgen.review.outline import Outline, Root, printable, quoted
 from graphgen.review.pairing import Pair, Pairing
 from graphgen.review.position import Chart, Position
 from graphgen.review.state_changes import DELTA, channel_hazard, type_hazard
-from graphgen_runtime.engine.names import BRANCH, INTERRUPT, NS_END, NS_SEP, START, TASKS
+from graphgen_runtime.engine.names import BRANCH, INTERRUPT, NS_END, NS_SEP, START, TASKS, trigger_channel
 
 
 @dataclass
@@ -96,7 +96,7 @@ class _Judge:
             if new is None or (is_pulled and old.label != new.label):
                 fate = f"renamed to {quoted(pair.nodes[name])}" if new is None and name in pair.nodes else "removed"
                 yield f"it waits at {quoted(name)}, which is {'stored under another name' if new else fate}"
-            elif new.defer and not old.defer and old.trigger in at.checkpoint.values:
+            elif new.defer and not old.defer and trigger_channel(old.label) in at.checkpoint.values:
                 yield f"it waits at {quoted(name)}, which is now deferred"
             elif old.defer and not new.defer and any(task.is_held for task in tasks):
                 yield f"it holds {quoted(name)} back, which is no longer deferred, so LangGraph drops it"
@@ -191,7 +191,7 @@ class _Judge:
             name, _, task_id = first.partition(NS_END)
             is_child = namespace.startswith(prefix) and name in pair.old.steps and (not call or call.isdigit())
             # With checkpointer=True the namespace has no task id, and the subgraph's state outlives its calls.
-            if not is_child or (task_id and task_id.replace("-", "") not in running):
+            if not is_child or (task_id and task_id not in running):
                 continue
             old, new = pair.old.by_name[name], pair.new.by_name.get(name)
             if new is None:

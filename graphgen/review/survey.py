@@ -6,22 +6,22 @@ import dataclasses
 import gc
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel
 
+from graphgen.analysis.graph import Graph
+from graphgen.analysis.program import Program, collector_paused
 from graphgen.review import kinds
-from graphgen.review.bodies import Body, describe, function_of
-from graphgen.review.outline import Join, Key, Node, Outline, Root, Router, Survey, printable
+from graphgen.review.fingerprints import describe, describe_option
+from graphgen.review.outline import Key, Node, Outline, Root, Router, Survey, printable
 from graphgen.trace.live import LiveProgram
-from graphgen_runtime.engine.bridge.subgraphs import named_values
 from graphgen_runtime.engine.core.binder import Binder, Collector
 from graphgen_runtime.engine.core.lookup import fits
-from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, RouterShape, Shape, router_key
-from graphgen_runtime.engine.core.signatures import is_runnable
-from graphgen_runtime.engine.core.specs import text
+from graphgen_runtime.engine.core.schemas import initial_factory
+from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, RouterShape, Shape
+from graphgen_runtime.engine.core.specs import NodeSpec, text
 from graphgen_runtime.engine.core.wiring import REGISTERED
 from graphgen_runtime.engine.names import END, ERROR_HANDLER_PREFIX, START
 from graphgen_runtime.engine.storage.allowlist import allowlist_for
@@ -30,6 +30,7 @@ from graphgen_runtime.pregel import CompiledStateGraph
 _SHORTEST_SECRET = 12
 
 
+@collector_paused()
 def survey(program: LiveProgram) -> Any:
     surveyor = _Surveyor(program)
     held = [(module, *each) for module in sorted(program.modules) for each in list(vars(sys.modules[module]).items())]
@@ -55,11 +56,9 @@ def survey(program: LiveProgram) -> Any:
 
 class _Surveyor:
     def __init__(self, program: LiveProgram) -> None:
-        self.program = program
-        self.is_first_party = cache(program.project.owns)
+        self.program = Program(program)
         self.places: dict[Outline, int] = {}
         self.seen: dict[CompiledStateGraph, int] = {}
-        self.names = {call.graph.program: live.name for live in program.graphs for call in live.compiles}
         self.names_by_shape = {live.shape: live.name for live in program.graphs}
         # A path map's key may come from the environment, and what is printed here ends up in pull requests.
         self.secrets = {value: f"${name}" for name, value in os.environ.items() if len(value) >= _SHORTEST_SECRET}
@@ -71,7 +70,7 @@ class _Surveyor:
 
     def place_all(self) -> list[int]:
         graphs = []
-        for live in self.program.graphs:
+        for live in self.program.live.graphs:
             graphs += [call.graph for call in live.compiles] or [live.builder.compile()]
         if REGISTERED:
             graphs += _bound_to_wirings()
@@ -90,48 +89,48 @@ class _Surveyor:
     def _add(self, outline: Outline) -> int:
         return self.places.setdefault(outline, len(self.places))
 
-    def _outline(self, graph: CompiledStateGraph) -> Outline:
-        program, shape = graph.program, graph.wiring.shape()
-        outline = _unbound(self.names.get(program) or self.names_by_shape.get(shape) or graph.wiring.name, shape)
-        known = {END: END} | {said: node.name for node in outline.steps.values() for said in (node.label, node.name)}
-        started = {key for key, _ in program.initial}
+    def _outline(self, compiled: CompiledStateGraph) -> Outline:
+        graph, live = self.program.compiled(compiled), self.program.traced(compiled)
+        name = live.name if live else self.names_by_shape.get(graph.shape) or compiled.wiring.name
+        outline, memory = _unbound(name, graph.shape._replace(routers=())), compiled.checkpointer
         return outline.model_copy(
             update={
-                "nodes": tuple(self._bind_node(node, graph, known) for node in outline.nodes),
-                "keys": tuple(_bind_key(key, program, key.name in started) for key in outline.keys),
-                "classes": tuple(sorted(allowlist_for(field.annotation for field in program.fields.values()))),
-                "memory": "thread" if graph.checkpointer is True else "none" if graph.checkpointer is False else "call",
+                "nodes": tuple(self._bind_node(node, graph, compiled) for node in outline.nodes),
+                "keys": tuple(_bind_key(key, graph.builder) for key in outline.keys),
+                "classes": tuple(sorted(allowlist_for(graph.builder.fields[key].annotation for key in graph.kinds))),
+                "memory": "thread" if memory is True else "none" if memory is False else "call",
                 "is_bound": True,
             }
         )
 
-    def _bind_node(self, node: Node, graph: CompiledStateGraph, known: dict[str, str]) -> Node:
-        program = graph.program
-        keys = (router_key(node.name, index) for index in range(len(node.routers)))
-        routers = (self._router(program.actions[key].target, program.path_maps.get(key), known) for key in keys)
-        found: dict[str, Any] = {"routers": tuple(routers)}
-        if node.name != START:
-            live = program.nodes[node.name]
-            body = Body.of(live.action, self.is_first_party)
-            gotos = (*map(text, live.destinations), *(body.gotos() if body else ()))
+    def _bind_node(self, bare: Node, graph: Graph, compiled: CompiledStateGraph) -> Node:
+        node, routers = graph.nodes.get(bare.name), []
+        questions = node.code.questions() if node else []
+        for router in graph.routers.get(bare.name, ()):
+            path_map = router.path_map or {}
+            pairs = [(self.secrets.get(key, key) if key != end else key, end) for key, end in path_map.items()]
+            routes = _routes(pairs, graph.by_label)
+            unlisted = {link.target for link in graph.choices(router)}.difference(target for _, target in routes)
+            routes = tuple(sorted((*routes, *(("", target) for target in unlisted))))
+            is_open = router.outcome.is_unread and not path_map
+            routers.append(Router(function=describe(router.spec.action.target), routes=routes, is_open=is_open))
+            questions += router.code.questions()
+        found: dict[str, Any] = {"routers": tuple(routers), "questions": tuple(questions)}
+        if node:
+            target, options = node.spec.action.target, {name: graph.option(node, name) for name in NodeSpec.OPTIONS}
+            # A function may name a graph that was compiled later, such as its own.
+            inner = (each for each in self.program.graphs_in(target) if each.program.serial < compiled.program.serial)
             found |= {
-                "function": describe(live.action),
-                "gotos": tuple(sorted({known[name] for name in gotos if name in known})),
-                "subgraphs": tuple(dict.fromkeys(map(self.place, _subgraphs(live.action, program.serial)))),
-                "questions": tuple(body.questions() if body else ()),
-                "pauses_before": _is_listed(node, graph.interrupt_before_nodes),
-                "pauses_after": _is_listed(node, graph.interrupt_after_nodes),
+                "function": describe(target),
+                "is_read": node.code.reading is not None,
+                "gotos": tuple(dict.fromkeys(link.target for link in graph.choices(node))),
+                "has_computed_goto": graph.has_unread_goto(node) and not node.spec.ends,
+                "options": tuple(describe_option(*each) for each in options.items() if each[1] is not None),
+                "subgraphs": tuple(dict.fromkeys(map(self.place, inner))),
+                "pauses_before": _is_listed(bare, compiled.interrupt_before_nodes),
+                "pauses_after": _is_listed(bare, compiled.interrupt_after_nodes),
             }
-        return node.model_copy(update=found)
-
-    def _router(self, action: Any, path_map: dict[Any, str] | None, known: dict[str, str]) -> Router:
-        if path_map is not None:
-            pairs = ((self.secrets.get(key, key) if key != end else key, end) for key, end in path_map.items())
-            return Router(function=describe(action), routes=_routes(pairs, known), is_open=False)
-        body = Body.of(action, self.is_first_party)
-        answers = set(body.answers()) if body else {None}
-        routes = _routes(((name, name) for name in answers if name in known), known)
-        return Router(function=describe(action), routes=routes, is_open=None in answers)
+        return bare.model_copy(update=found)
 
 
 def _unbound(name: str, shape: Shape) -> Outline:
@@ -155,8 +154,7 @@ def _unbound(name: str, shape: Shape) -> Outline:
         Key.model_validate({"name": key, "holder": kind, "is_input": key in inputs, "is_output": key in outputs})
         for key, kind in shape.keys
     )
-    joins = tuple(Join(**join._asdict()) for join in shape.joins)
-    return Outline(name=name, nodes=tuple(nodes), joins=joins, keys=tuple(keys), is_bound=False)
+    return Outline(name=name, nodes=tuple(nodes), joins=shape.joins, keys=tuple(keys), is_bound=False)
 
 
 def _unbound_router(shape: RouterShape, known: dict[str, str]) -> Router:
@@ -174,8 +172,8 @@ def _routes(pairs: Iterable[tuple[Any, Any]], known: dict[str, str]) -> tuple[tu
     return tuple(sorted({route(answer, end) for answer, end in pairs}))
 
 
-def _bind_key(key: Key, program: Any, has_initial_value: bool) -> Key:
-    field, state = program.fields[key.name], program.state_schema
+def _bind_key(key: Key, builder: Collector) -> Key:
+    field, state = builder.fields[key.name], builder.state_schema
     found = {"type": kinds.spelling(field.annotation), "kind": kinds.kind_of(field.annotation)}
     if field.kind == MANAGED:
         return key.model_copy(update={**found, "channel": field.live.__name__})
@@ -186,6 +184,7 @@ def _bind_key(key: Key, program: Any, has_initial_value: bool) -> Key:
     else:
         declared = getattr(state, "__dataclass_fields__", {}).get(key.name)
         is_required = declared is not None and declared.default is declared.default_factory is dataclasses.MISSING
+    has_initial_value = field.kind == REDUCER and initial_factory(field.annotation)
     found |= {
         "channel": type(field.live).__name__ if field.kind == CHANNEL else "",
         "reducer": describe(reducer) if reducer else None,
@@ -197,25 +196,6 @@ def _bind_key(key: Key, program: Any, has_initial_value: bool) -> Key:
 
 def _is_listed(node: Node, breakpoints: Any) -> bool:
     return node.handles is None and (breakpoints == "*" or node.name in breakpoints)
-
-
-def _subgraphs(action: Any, compiled_at: int) -> Iterator[CompiledStateGraph]:
-    """The graph that is the node, or those that its function names. Each is older than its parent, so none recurs."""
-    candidates = [action] if is_runnable(action) else list(named_values(function_of(action)))
-    owner = getattr(action, "__self__", None)
-    if is_runnable(owner):  # child.invoke
-        candidates.append(owner)
-    seen = set()
-    for candidate in candidates:
-        if id(candidate) in seen or not is_runnable(candidate):
-            continue
-        seen.add(id(candidate))
-        if not isinstance(candidate, CompiledStateGraph):
-            from graphgen_runtime.engine.bridge.runnable import nested_graphs
-
-            candidates.extend(nested_graphs(candidate))
-        elif candidate.program.serial < compiled_at:
-            yield candidate
 
 
 def _bound_to_wirings() -> list[CompiledStateGraph]:

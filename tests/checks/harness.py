@@ -15,7 +15,7 @@ from unittest import mock
 import pytest
 
 from graphgen import builder
-from graphgen.analysis.survey import Survey
+from graphgen.analysis.usage import Usage
 from graphgen.checks.run import analyse
 from graphgen.project import discover
 from graphgen.trace.live import LiveProgram
@@ -102,7 +102,7 @@ def traced_in_process(source, folder):
         mock.patch.object(StateGraph, "compile", StateGraph.compile),
         mock.patch.object(StateGraph, "toolchain"),
         mock.patch.object(builder.StateGraph, "toolchain"),
-        mock.patch.object(Survey, "_note_libraries"),  # here, it would take other tests for libraries
+        mock.patch.object(Usage, "_note_libraries"),  # here, it would take other tests for libraries
     ):
         recorder.install()
         with _loaded(file):

@@ -6,6 +6,8 @@ import pytest
 
 from graphgen.checks.rules import RULES
 from graphgen.checks.silence import is_silenced, read_silences
+from graphgen.cli.check import _github
+from graphgen.diagnostics import Diagnostic, Site
 from tests.checks.harness import PRELUDE, check_in_process
 from tests.support.environment import ROOT
 from tests.support.workspace import SMALL, Workspace, line_of, program
@@ -206,7 +208,55 @@ def test_a_library_may_steer_and_its_own_graphs_are_left_alone(check, tmp_path, 
         builder = StateGraph(State).add_node("first", handoffs.hand_to("last")).add_node("last", handoffs.agent())
         graph = builder.add_edge(START, "first").compile()
     """)
-    assert check({"app.py": source}) == (0, "No findings in 2 graphs.\n", "")
+    status, output, _ = check({"app.py": source})
+    assert status == 0 and output.endswith("2 graphs could not be read in full. What was read has 0 findings.\n")
+    assert "is not checked: handoffs builds it" in output
+    assert 'the graph "graph" is checked in part: the code of "first" cannot be read' in output
+
+
+UNREAD = program("""
+    def later():
+        return StateGraph(State)
+
+    graph = StateGraph(State).add_node("a", say("a")).add_conditional_edges(START, repr).compile()
+""")
+
+
+def test_each_format_says_which_graphs_were_not_read(tmp_path, capsys):
+    notes = [
+        (line_of(UNREAD, "return StateGraph"), "this graph is not checked: the import did not build it"),
+        (line_of(UNREAD, "repr"), 'the graph "graph" is checked in part: the code of the router after START cannot be'),
+    ]
+    workspace = Workspace(tmp_path, {"app.py": UNREAD})
+    text, github, as_json = (
+        (workspace.command("check", "app.py", "--format", name), *capsys.readouterr())
+        for name in ("text", "github", "json")
+    )
+    assert "No findings" not in text[1] + github[1] and as_json[:2] == (0, "[]\n")
+    for line, note in notes:
+        assert f"app.py:{line}: note: {note}" in text[1] and f"app.py:{line}: note: {note}" in as_json[2]
+        assert f"::notice file=app.py,line={line},title=not read::{note}" in github[1]
+
+
+@pytest.mark.parametrize(
+    ("marks", "workspace", "expected"),
+    [
+        (["top/.git/HEAD"], None, "backend/app.py"),
+        (["top/.git"], None, "backend/app.py"),  # a worktree
+        (["top/.git/HEAD", "top/backend/.git"], None, "backend/app.py"),  # a submodule
+        (["top/.git/HEAD"], ".", "backend/app.py"),  # checked out with `path:`
+        ([".git/HEAD"], "top", "backend/app.py"),  # checked out without git
+        ([], "elsewhere", "app.py"),
+    ],
+)
+def test_an_annotation_names_its_file_from_the_repositorys_top(tmp_path, monkeypatch, marks, workspace, expected):
+    for mark in (*marks, "top/backend/app.py"):
+        (tmp_path / mark).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / mark).touch()
+    monkeypatch.chdir(tmp_path / "top" / "backend")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path / workspace) if workspace else "")
+    finding = Diagnostic("wrong", Site(str(tmp_path / "top/backend/app.py"), 1), name="no-exit")
+    assert _github([finding], [], 1).startswith(f"::warning file={expected},line=1,")
 
 
 def test_a_graph_deeper_than_the_recursion_limit(tmp_path):

@@ -11,6 +11,7 @@ from graphgen.review.changes import Section, compare
 from graphgen.review.outline import printable
 from graphgen.review.report import as_markdown, as_text
 from graphgen.review.stranded import Census
+from graphgen_runtime.engine.core.specs import NodeSpec
 from tests.review import hostile, tools
 from tests.review.versions import changes_of, paired
 
@@ -20,6 +21,7 @@ def pick_again(state): return "x"
 def other(state): return state["log"][0]
 def recover(state): return Command(goto="b")
 def give_up(state): return None
+def confirm(what): return interrupt({'confirm': what})
 def merge(a, b): return [*a, *b]
 """
 
@@ -36,6 +38,11 @@ def routed(router, path_map=None):
 
 def handled(handler, name="a"):
     return built("b", f".add_node({name!r}, pick, error_handler={handler}).add_edge(START, {name!r})")
+
+
+def given(options):
+    imports = "from langgraph.types import CachePolicy, RetryPolicy\nasync def slow(state): pass\n"
+    return imports + built("b", f".add_node('a', slow, {options}).add_edge(START, 'a')")
 
 
 def keyed(*fields):
@@ -100,6 +107,45 @@ CASES = {
         built("START a", ".compile(interrupt_before='*')"),
         ['+ interrupt_before on node "a"', '- interrupt_after on node "a"'],
     ),
+    "equal options": (given("metadata={'a': 1, 'b': {object()}}"), given("metadata={'b': {object()}, 'a': 1}"), []),
+    "an option's value": (
+        given("retry_policy=RetryPolicy()"),
+        given("retry_policy=RetryPolicy(max_attempts=5, retry_on=(KeyError,))"),
+        ['~ node "a" has retry_policy=RetryPolicy(max_attempts=5, retry_on=[KeyError]), not RetryPolicy()'],
+    ),
+    "options that come and go": (
+        given("timeout=3"),
+        given("") + ".set_node_defaults(cache_policy=CachePolicy(ttl=9))",
+        [
+            '- timeout=TimeoutPolicy(run_timeout=3.0) on node "a"',
+            *(f'+ cache_policy=CachePolicy(ttl=9) on node "{name}"' for name in "ab"),
+        ],
+    ),
+    "an option's text, which may be a secret": (
+        given("metadata={'key': 'old'}"),
+        given("metadata={'key': 'new'}"),
+        ['~ node "a" has another value for metadata'],
+    ),
+    "a goto that is now computed": (
+        built("START a, b", a="lambda s: Command(goto='b')"),
+        built("START a, b", a="lambda s: Command(goto=s['to'])"),
+        ['+ computed goto in node "a"', '- goto "a" -> "b"'],
+    ),
+    "code that is now beyond the reader": (
+        "def act(state): pass" + built("START a", a="act"),
+        "def act(state):\n    try: pass\n    finally: return" + built("START a", a="act"),
+        ['~ node "a" can no longer be read in full, and may have other gotos and pauses'],
+    ),
+    "an interrupt() that moves into a helper": (
+        built("START a", a="lambda s: interrupt('ok?')"),
+        built("START a", a="lambda s: ask(s)"),
+        [],
+    ),
+    "calls of a helper in another order": (
+        built("START a", a="lambda s: (confirm(s), confirm(2))"),
+        built("START a", a="lambda s: (confirm(2), confirm(s))"),
+        ['~ node "a" makes its interrupt() calls in another order'],
+    ),
     "keys": (
         keyed("n: int", "same: str"),
         keyed("same: str", "items: Annotated[list[str], merge]"),
@@ -118,6 +164,13 @@ CASES = {
 @pytest.mark.parametrize(("old", "new", "said"), CASES.values(), ids=CASES)
 def test_a_change_is_told_in_the_users_names(tmp_path, old, new, said):
     assert [f"{change.sign} {change.text}" for change in changes_of(paired(tmp_path, old, new))] == said
+
+
+def test_a_new_node_option_needs_no_code_here(tmp_path, monkeypatch):
+    monkeypatch.setattr(NodeSpec, "OPTIONS", (*NodeSpec.OPTIONS, "priority"))
+    monkeypatch.setattr(NodeSpec, "priority", None, raising=False)
+    old, new = (f"graph = build('START a')\ngraph.nodes['a'].priority = {number}" for number in (1, 2))
+    assert [change.text for change in changes_of(paired(tmp_path, old, new))] == ['node "a" has priority=2, not 1']
 
 
 def test_a_subgraph_that_two_nodes_use_is_reported_once(tmp_path):

@@ -1,9 +1,12 @@
 """`graphgen diff`, on each kind of OLD and NEW."""
 
 import json
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from graphgen import limits
 from graphgen.review import revision
 from graphgen.review.hazards import Hazard
 from tests.review.tools import commit, git
@@ -152,6 +155,17 @@ def test_base_takes_a_submodule_at_its_pinned_commit(graphgen, project):
     project.write({"parts/paths.py": "PATH = 'START a END'"})
     commit(project.source / "parts")
     assert '+ edge "a" -> END' in graphgen("diff", "--base", "HEAD", "app.py").out
+
+
+def test_base_copies_what_git_ignores_where_it_may_not_link(graphgen, project, monkeypatch):
+    project.write(GRAPH)
+    commit(project.source)
+    project.write({"src/desk/steps.py": "PATH = 'START a END'"})
+    monkeypatch.setattr(Path, "symlink_to", mock.Mock(side_effect=OSError(22, "links are not allowed")))
+    assert graphgen("diff", "--base", "main", "langgraph.json") == (1, 'desk\n  + edge "a" -> END\n\n1 change.\n', "")
+    monkeypatch.setattr(limits, "COPIED_BYTES", 1)
+    status, _, err = graphgen("diff", "--base", "main", "langgraph.json")
+    assert status == 2 and "too large to copy" in err and "Developer Mode" in err
 
 
 def test_a_revision_that_cannot_be_loaded_is_named(graphgen, project):

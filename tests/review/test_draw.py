@@ -44,7 +44,8 @@ def test_mermaid_tells_joins_routes_handlers_and_subgraphs_apart(graphgen):
 
 def test_routes_and_gotos_are_read_from_the_code_where_nothing_declares_them(tmp_path):
     body = """
-        class Step(str, Enum):
+        import enum
+        class Step(enum.StrEnum):
             C = "c"
         def choose(state):
             def helper():

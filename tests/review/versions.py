@@ -7,6 +7,7 @@ import sys
 import textwrap
 from contextlib import closing, contextmanager
 from importlib import import_module
+from pathlib import Path
 
 from graphgen.project import Project, Target
 from graphgen.review.changes import compare
@@ -84,7 +85,7 @@ def loaded(folder, body, engine):
 def surveyed(folder, body):
     """What a trace would find for `reviewed_app:graph`, without the child process."""
     with loaded(folder, body, "graphgen") as module:
-        file = next(folder.glob(f"*/{MODULE}.py"))
+        file = Path(module.__file__)
         target = Target(MODULE, file, file.parent, "graph")
         project = Project((target,), folder, folder, (), (folder,))
         return Survey.model_validate(survey(LiveProgram(project, (), {MODULE: file}, ((target, module.graph),))))

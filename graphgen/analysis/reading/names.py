@@ -14,7 +14,7 @@ from typing import Any
 
 from graphgen.analysis.reading.values import Foreign, Literal, Live, Vague
 from graphgen.analysis.sources import Sources
-from graphgen.analysis.survey import API_PACKAGES, Survey, local
+from graphgen.analysis.usage import API_PACKAGES, Usage, local
 from graphgen.diagnostics import Site
 from graphgen_runtime.engine.names import END, START
 
@@ -27,9 +27,9 @@ _ABSENT = object()
 
 
 class Names:
-    def __init__(self, sources: Sources, survey: Survey) -> None:
+    def __init__(self, sources: Sources, usage: Usage) -> None:
         self.sources = sources
-        self.survey = survey
+        self.usage = usage
 
     def lift(self, value: Any, site: Site, is_constant: bool = True) -> Hashable:
         # It goes by `type`, since a proxy object may act on any lookup, even that of `isinstance`.
@@ -104,9 +104,9 @@ class Names:
         return self.lift(sys.modules[module], site) if module in self.sources.modules else _foreign(module, "")
 
     def _named(self, value: Any, name: str, site: Site, may_be_constant: bool = True) -> Hashable:
-        if name.rpartition(":")[2] in self.survey.rebound:
+        if name.rpartition(":")[2] in self.usage.rebound:
             return Live(id(_ABSENT), _ABSENT)
-        return self.lift(value, site, may_be_constant and self.survey.is_constant(name))
+        return self.lift(value, site, may_be_constant and self.usage.is_constant(name))
 
 
 def _foreign(module: str | None, name: str, is_instance: bool = False) -> Foreign:

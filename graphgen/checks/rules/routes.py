@@ -13,27 +13,33 @@ from graphgen.diagnostics import Site
 from graphgen_runtime.engine.core.specs import text
 from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, START
 
+_MOST_CORRECTED = 100  # each correction scans all the names
+
 
 def unknown_target(graph: Graph) -> Iterator[Finding]:
+    seen: set[tuple[Site, Any]] = set()  # many nodes may share one router
     for chooser in graph.choosers:
         is_router = isinstance(chooser, Router)
         who = f"the router of {quoted(chooser.name)}" if is_router else quoted(chooser.name)
         for target in chooser.outcome.targets:
-            if not target.is_sure or target.value == "" or graph.destination(chooser, target):
+            is_mapped = chooser.path_map is not None and not target.is_send
+            if not target.is_sure or target.value == "" or (target.site, target.value) in seen:
                 continue
+            if graph.destination(chooser, target) or (is_mapped and target.value in (chooser.path_map or ())):
+                continue
+            seen.add((target.site, target.value))
             name = quoted(target.value)
-            if isinstance(chooser, Router) and chooser.path_map is not None and not target.is_send:
-                if target.value in chooser.path_map:
-                    continue
+            if isinstance(chooser, Router) and is_mapped:
                 table = "Literal return annotation" if chooser.spec.by_hint else "path map"
                 message = f"{who} returns {name}, which its {table} lacks: the run raises KeyError"
-                remedy = _correction(target.value, chooser.path_map) or f"Add {name} to the {table}."
+                choices, remedy = set(chooser.path_map or ()), f"Add {name} to the {table}."
             else:
                 verb = "sends to" if target.is_send else "returns" if is_router else "goes to"
                 message = f"{who} {verb} {name}, which is not a node: the branch ends there"
-                choices = graph.nodes.keys() if target.is_send else graph.nodes.keys() | {END}
-                remedy = _correction(target.value, choices) or "Add that node, or correct the name."
-            yield Finding(target.site, message, remedy, name)
+                choices = {*graph.nodes} if target.is_send else {*graph.nodes, END}
+                remedy = "Add that node, or correct the name."
+            correction = _correction(target.value, choices) if len(seen) <= _MOST_CORRECTED else ""
+            yield Finding(target.site, message, correction or remedy, name)
 
 
 def _correction(value: Any, choices: Any) -> str:
@@ -73,8 +79,8 @@ def _may_stop(graph: Graph, node: Node) -> bool:
         return True
     if node.subgraph:
         return any(_may_stop(node.subgraph, inner) for inner in node.subgraph.nodes.values())
-    survey = graph.program.survey
-    may_pause = survey.may_use("interrupt", "NodeInterrupt", "GraphInterrupt") or bool(survey.breakpoint_calls)
+    usage = graph.program.usage
+    may_pause = usage.may_use("interrupt", "NodeInterrupt", "GraphInterrupt") or bool(usage.breakpoint_calls)
     return bool(node.code.pauses or any(each.code.pauses for each in node.routers)) or (node.is_blind and may_pause)
 
 

@@ -17,6 +17,7 @@ from graphgen.diagnostics import refusal
 from graphgen.emit.output import MANIFEST
 from graphgen.project import Project
 from graphgen.project.model import is_foreign_folder
+from graphgen.review.links import link_or_copy
 from graphgen.review.verify.compare import Log
 from graphgen.review.verify.values import Scrubber
 
@@ -91,7 +92,7 @@ def link_env_file(project: Project, scratch: Path) -> None:
     """`load_dotenv()` looks upwards from its caller. Neither an output nor a copy has the folders that were above."""
     files = (folder / ".env" for folder in project.targets[0].file.parents)
     if found := next(filter(Path.is_file, files), None):
-        (scratch / ".env").symlink_to(found)
+        link_or_copy(scratch / ".env", found, "name the file with --env-file")
 
 
 def _copy(top: Path, copy: Path) -> None:
@@ -117,7 +118,8 @@ def _copy(top: Path, copy: Path) -> None:
         for link in links:
             real = link.resolve()
             is_copied = link.is_symlink() and real.is_relative_to(top.resolve())
-            (copy / link.relative_to(top)).symlink_to(copy / real.relative_to(top.resolve()) if is_copied else real)
+            real = copy / real.relative_to(top.resolve()) if is_copied else real
+            link_or_copy(copy / link.relative_to(top), real, "add --in-place")
     except OSError as error:
         raise refusal(f"cannot copy this: {error.strerror}", Path(error.filename or top), "Add --in-place.") from None
 

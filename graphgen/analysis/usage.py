@@ -17,7 +17,7 @@ API_PACKAGES = frozenset(("langgraph", "graphgen", "graphgen_runtime"))
 _CONSTRUCTORS = ("__init__", "__post_init__")
 
 
-class Survey:
+class Usage:
     def __init__(self, sources: Sources) -> None:
         self.rebound: set[str] = set()  # names and attributes that running code assigns
         self.entered: set[str] = set()  # nodes that a caller may start from, by `goto`, Send or `as_node`
@@ -141,7 +141,7 @@ class Survey:
 
 
 def local(path: str, name: str) -> str:
-    """How the survey names a function's variable."""
+    """How `Usage` names a function's variable."""
     return f"{path}:{name}"
 
 
