@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, NotRequired, TypedDict
+from typing import Any, ClassVar, NoReturn, NotRequired, TypedDict
 
 from graphgen_runtime.engine.unsupported import UnsupportedError
-
-if TYPE_CHECKING:
-    from graphgen_runtime.stream._mux import StreamMux
 
 
 class ProtocolEvent(TypedDict):
@@ -50,8 +47,8 @@ class StreamTransformer(ABC):
     def fail(self, err: BaseException) -> None:  # noqa: B027
         """The run has failed."""
 
-    def _on_register(self, mux: StreamMux) -> None:  # noqa: B027
-        """The transformer was added to `mux`."""
+    def _on_register(self, mux: Any) -> None:  # noqa: B027
+        """The transformer was added to a `StreamMux`."""
 
     def schedule(self, coro: Any, **options: Any) -> NoReturn:
         coro.close()

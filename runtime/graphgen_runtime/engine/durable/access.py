@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphgen_runtime.engine.core.configs import Config, patch_configurable
 from graphgen_runtime.engine.names import CONF
 from graphgen_runtime.engine.storage.allowlist import allowlist_for, strict_msgpack
+from graphgen_runtime.engine.storage.records import Writes
 from graphgen_runtime.engine.storage.stock import is_stock
-
-if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.writes import Write
-    from graphgen_runtime.pregel import CompiledStateGraph
 
 
 class Access:
@@ -32,12 +29,12 @@ class Access:
         found = self.method("list")(config, **query)
         return [saved async for saved in found] if self.is_async else list(found)
 
-    async def put_writes(self, config: Config, writes: Sequence[Write], task_id: str, path: str = "") -> None:
+    async def put_writes(self, config: Config, writes: Writes, task_id: str, path: str = "") -> None:
         result = self.to_put_writes(config, writes, task_id, path)()
         if self.is_async:
             await result
 
-    def to_put_writes(self, config: Config, writes: Sequence[Write], task_id: str, path: str) -> Callable[[], Any]:
+    def to_put_writes(self, config: Config, writes: Writes, task_id: str, path: str) -> Callable[[], Any]:
         name = "aput_writes" if self.is_async else "put_writes"
         method = getattr(self.saver, name)
         takes_path = is_stock(self.saver, name) or _takes_path(getattr(method, "__func__", method))
@@ -59,7 +56,7 @@ def _takes_path(put_writes: Any) -> bool:
     return "task_path" in signature(put_writes).parameters
 
 
-def allowing_schemas(saver: Any, graph: CompiledStateGraph) -> Any:
+def allowing_schemas(saver: Any, graph: Any) -> Any:
     """Under strict msgpack, the saver or cache with leave to load the types that the graph's schemas name."""
     program = graph.program
     if program.allowlist is None:
