@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from graphgen.link.plain import BUILDER_METHODS, assigned_by
-from graphgen.link.scopes import ModuleIndex
+from graphgen.link.plain import BUILDER_METHODS
+from graphgen.link.scopes import ModuleIndex, assigned_by
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_right
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from graphgen.link.scopes import ModuleIndex, Variable, end, start
+from graphgen.link.scopes import ModuleIndex, Variable, assigned_by, end, method_of, start
+from graphgen.link.window import Window
+from graphgen_runtime import constants
 
 EDGE_METHODS = frozenset(("add_edge", "set_entry_point", "set_finish_point"))
 MAP_POSITIONS = {"add_conditional_edges": 2, "set_conditional_entry_point": 1}
@@ -23,6 +27,11 @@ class WrittenBuilder:
     calls: list[ast.Call] = field(default_factory=list)
     obstacle: str = ""  # why it is not plain
     has_literal_maps: bool = True
+    edges: set[tuple[object, object]] = field(default_factory=set)  # a join's start is a tuple
+    variable: Variable | None = None
+    uses: list[ast.Name] = field(default_factory=list)  # of its variable, other than for these calls
+    window: Window | None = None  # None if it is one chain, which nothing can see half built
+    needed_elsewhere: Container[str] = ()  # the globals of its module that other modules may need
 
 
 class _NotPlain(Exception):
@@ -32,10 +41,6 @@ class _NotPlain(Exception):
 def written_builders(index: ModuleIndex) -> list[WrittenBuilder]:
     finder = _Finder(index)
     return [finder.read(call) for call in index.nodes(ast.Call) if _may_be_constructor(index, call)]
-
-
-def method_of(call: ast.Call) -> str:
-    return call.func.attr if isinstance(call.func, ast.Attribute) else ""
 
 
 def path_map(call: ast.Call) -> ast.expr | None:
@@ -61,36 +66,37 @@ class _Finder:
     def __init__(self, index: ModuleIndex) -> None:
         self.index = index
         self.ordered: dict[Variable, list[ast.Name]] = {}
+        self.captures: dict[tuple[Variable, ast.AST | None], list[ast.Name]] = {}
         self.places: dict[ast.stmt, tuple[int, int]] = {}
+        self.blocks: dict[int, list[ast.stmt]] = {}
 
     def read(self, constructor: ast.Call) -> WrittenBuilder:
         builder = WrittenBuilder(constructor)
         try:
-            builder.calls = self._calls(constructor)
+            self._find_calls(builder)
             for call in builder.calls:
-                self._check_arguments(call)
+                builder.edges.update(self._edges(call))
+            if builder.window and (witness := builder.window.witness(builder.uses)):
+                raise _NotPlain(witness)
         except _NotPlain as obstacle:
             builder.obstacle = str(obstacle)
         builder.has_literal_maps = all(map(self._has_literal_map, builder.calls))
         return builder
 
-    def _calls(self, constructor: ast.Call) -> list[ast.Call]:
-        index = self.index
+    def _find_calls(self, builder: WrittenBuilder) -> None:
+        index, constructor = self.index, builder.constructor
         if index.api_name(_unsubscripted(constructor.func)) != "StateGraph":
             raise _NotPlain("its class is not imported straight from langgraph or graphgen")
         statement = index.statement(constructor)
-        is_in_text = any(type(node).__name__ in ("JoinedStr", "TemplateStr") for node in index.ancestors(constructor))
-        if statement not in index.simple_statements or is_in_text:
+        if statement not in index.simple_statements or index.is_in_text(constructor):
             raise _NotPlain("it is made in an f-string or in the head of a compound statement")
-        chain = self._chain(constructor)
-        if getattr(statement, "value", None) is not (chain or [constructor])[-1] or not assigned_by(statement):
-            return chain
-        match assigned_by(statement):
-            case [ast.Name() as name]:
-                return chain + self._calls_on(name, statement)
-        if chain:
-            return chain
-        raise _NotPlain("it is not assigned to one simple name")
+        builder.calls = self._chain(constructor)
+        if getattr(statement, "value", None) is (builder.calls or [constructor])[-1]:
+            match assigned_by(statement):
+                case [ast.Name() as name]:
+                    builder.calls += self._calls_on(builder, name, statement)
+                case [_, *_] if not builder.calls:
+                    raise _NotPlain("it is not assigned to one simple name")
 
     def _chain(self, node: ast.expr) -> list[ast.Call]:
         """The builder calls that are chained onto an expression."""
@@ -102,14 +108,14 @@ class _Finder:
             calls.append(node := call)
         return calls
 
-    def _calls_on(self, name: ast.Name, assignment: ast.stmt) -> list[ast.Call]:
+    def _calls_on(self, builder: WrittenBuilder, name: ast.Name, assignment: ast.stmt) -> list[ast.Call]:
         """Follow the variable until it is assigned again."""
-        mentions = self._in_order(self.index.variable(name))
+        builder.variable = self.index.variable(name)
+        mentions = self._in_order(builder.variable)
         block = self._place(assignment)[0]
         calls: list[ast.Call] = []
-        statements = [assignment]
+        last = assignment
         first_use: ast.Name | None = None
-        is_used_elsewhere = False
         for position in range(bisect_right(mentions, self._moment(name), key=self._moment), len(mentions)):
             mention = mentions[position]
             statement = self.index.statement(mention)
@@ -118,35 +124,33 @@ class _Finder:
             if is_in_block and mention in assigned_by(statement):
                 if first_use or not calls or getattr(statement, "value", None) is not calls[-1]:
                     break  # otherwise it is `builder = builder.add_node(...)`
-            elif self._edits_edges(mention):
-                raise _NotPlain(f"line {mention.lineno} works on its edges directly")
             elif not chain:
                 first_use = first_use or mention
-                is_used_elsewhere = is_used_elsewhere or not self._is_within(statement, block)
+                builder.uses.append(mention)
             elif not is_in_block or not _starts_value(self.index, chain[-1], statement):
                 raise _NotPlain(f"{_described(chain[0])} is under a condition, in a loop or in another function")
             elif first_use:
                 raise _NotPlain(f"{_described(chain[0])} comes after another use, on line {first_use.lineno}")
             else:
                 calls += chain
-                statements.append(statement)
+                last = statement
                 keeps_builder = all(
                     isinstance(each, ast.Name) and each.id == name.id for each in assigned_by(statement)
                 )
                 if getattr(statement, "value", None) is not chain[-1] or not keeps_builder:
                     first_use = mention
-        # A statement between the calls may leave the block, and code outside would then see a half-built graph.
-        has_gaps = self._place(statements[-1])[1] - self._place(assignment)[1] >= len(statements)
-        if has_gaps and is_used_elsewhere and not self._is_whole_scope(assignment):
-            raise _NotPlain("its block may be left before all its calls have run")
+        # A function sees the variable wherever it is defined.
+        builder.uses += self._captures(builder.variable, self.index.function(name))
+        if calls:
+            between = self.blocks[block][self._place(assignment)[1] : self._place(last)[1] + 1]
+            builder.window = Window(self.index, name, between, builder.calls + calls, self.blocks[block][-1])
         return calls
 
-    def _edits_edges(self, mention: ast.Name) -> bool:
-        """As `builder.edges.discard(...)` does, which the trace does not see as a call."""
-        attribute = self.index.parent[mention]
-        if not isinstance(attribute, ast.Attribute) or attribute.attr not in ("edges", "waiting_edges"):
-            return False
-        return isinstance(attribute.ctx, ast.Store) or isinstance(self.index.parent[attribute], ast.Attribute)
+    def _captures(self, variable: Variable, function: ast.AST | None) -> list[ast.Name]:
+        if (variable, function) not in self.captures:
+            found = [each for each in variable.mentions if self.index.function(each) is not function]
+            self.captures[variable, function] = found
+        return self.captures[variable, function]
 
     def _in_order(self, variable: Variable) -> list[ast.Name]:
         if variable not in self.ordered:
@@ -163,35 +167,64 @@ class _Finder:
         if statement not in self.places:
             for _, block in ast.iter_fields(self.index.parent[statement]):
                 if isinstance(block, list) and block and isinstance(block[0], ast.stmt):
+                    self.blocks[id(block)] = block
                     self.places.update({each: (id(block), number) for number, each in enumerate(block)})
         return self.places[statement]
 
-    def _is_within(self, statement: ast.stmt, block: int) -> bool:
-        around = (statement, *self.index.ancestors(statement))
-        return any(isinstance(each, ast.stmt) and self._place(each)[0] == block for each in around)
-
-    def _is_whole_scope(self, statement: ast.stmt) -> bool:
-        return isinstance(self.index.parent[statement], ast.Module | ast.FunctionDef | ast.AsyncFunctionDef)
-
-    def _check_arguments(self, call: ast.Call) -> None:
+    def _edges(self, call: ast.Call) -> Iterator[tuple[object, object]]:
+        """Those that the call adds, which must be the same in every run."""
         method = method_of(call)
         unpacks = any(isinstance(arg, ast.Starred) for arg in call.args) or any(not kw.arg for kw in call.keywords)
         if unpacks and (method in EDGE_METHODS or method in MAP_POSITIONS):
             raise _NotPlain(f"{_described(call)} unpacks its arguments")
         if method in EDGE_METHODS and not all(map(self._names_nodes, [*call.args, *(k.value for k in call.keywords)])):
             raise _NotPlain(f"{_described(call)} names a node by something other than a literal, START or END")
+        if method == "add_edge":
+            yield self._value(_argument(call, 0, "start_key")), self._value(_argument(call, 1, "end_key"))
+        elif method == "set_entry_point":
+            yield constants.START, self._value(_argument(call, 0, "key"))
+        elif method == "set_finish_point":
+            yield self._value(_argument(call, 0, "key")), constants.END
+        elif method == "add_sequence":
+            steps = self._only_value(_argument(call, 0, "nodes"))
+            names = list(map(self._step_name, steps.elts)) if isinstance(steps, ast.List | ast.Tuple) else [None]
+            if None in names:
+                raise _NotPlain(f"{_described(call)} is not given a list of functions, or of pairs with literal names")
+            yield from pairwise(names)
+
+    def _only_value(self, node: ast.expr | None) -> ast.expr | None:
+        """What a name was assigned, if this is its one other mention. Any other expression is itself."""
+        match self.index.variable(node) if isinstance(node, ast.Name) else None:
+            case Variable(bindings=[target], mentions=[_, _]) if target in assigned_by(self.index.parent[target]):
+                return getattr(self.index.parent[target], "value", None)
+        return node
+
+    def _step_name(self, step: ast.expr) -> object:
+        if isinstance(step, ast.Tuple) and step.elts and self._is_literal(step.elts[0]):
+            return self._value(step.elts[0])
+        match self.index.variable(step).bindings if isinstance(step, ast.Name) else ():
+            case [ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.alias(name=name)]:
+                return name
+        return None
+
+    def _value(self, literal: ast.expr | None) -> object:
+        if isinstance(literal, ast.List | ast.Tuple):
+            return tuple(map(self._value, literal.elts))
+        if isinstance(literal, ast.Constant):
+            return literal.value
+        return literal and getattr(constants, self.index.api_name(literal) or "")
 
     def _names_nodes(self, node: ast.expr) -> bool:
         return all(self._is_literal(each) for each in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node]))
 
     def _has_literal_map(self, call: ast.Call) -> bool:
         """The wiring holds a map under its source, so that must be literal too."""
-        routes = path_map(call)
-        if routes is None:
-            return True
         source = _argument(call, 0, "source") if method_of(call) == "add_conditional_edges" else None
         if source and not self._is_literal(source):
             return False
+        routes = path_map(call)
+        if routes is None:
+            return True
         if isinstance(routes, ast.Dict):
             return all(part is not None and self._is_literal(part) for part in (*routes.keys, *routes.values))
         return isinstance(routes, ast.List | ast.Constant) and self._names_nodes(routes)
@@ -200,12 +233,6 @@ class _Finder:
         if isinstance(node, ast.Constant):
             return isinstance(node.value, str | int | None)
         return self.index.api_name(node) in ("START", "END")
-
-
-def assigned_by(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.Assign):
-        return node.targets
-    return [node.target] if isinstance(node, ast.AnnAssign) and node.value else []
 
 
 def _starts_value(index: ModuleIndex, node: ast.AST, statement: ast.stmt) -> bool:

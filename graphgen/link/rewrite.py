@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
@@ -19,6 +20,9 @@ from graphgen_runtime.aliases import RUNTIME
 
 # The body of a line that has lost its statements. LibCST would drop an empty one, with the comments above it.
 _EMPTIED = (cst.Pass(),)
+# `lazy import` has classes of its own, with the same fields, in the versions of LibCST that can read it.
+_IMPORTS: Any = (cst.Import, getattr(cst, "LazyImport", cst.Import))
+_FROM_IMPORTS: Any = (cst.ImportFrom, getattr(cst, "LazyImportFrom", cst.ImportFrom))
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Insertion:
 def rewrite(module: Module, edits: Edits, insertion: Insertion | None) -> bytes:
     index = module.index
     changing = {each for each, n in index.simple_statements.items() if n in edits.calls or _imports_api(each)}
-    folded = Folded(module.source, index, changing)
+    folded = Folded(module.source, index, changing, edits)
     try:
         tree = cst.parse_module(folded.source)
     except cst.ParserSyntaxError as error:
@@ -102,7 +106,7 @@ class _Rewriter(cst.CSTTransformer):
         number = next(self.numbers)
         if number is None:
             return statement
-        if isinstance(statement, cst.Import | cst.ImportFrom):
+        if isinstance(statement, (_IMPORTS, _FROM_IMPORTS)):
             return self._import(statement, self.edits.unused_imports.get(number))
         if number not in self.edits.calls:
             return statement
@@ -114,14 +118,14 @@ class _Rewriter(cst.CSTTransformer):
         self.orphans += rewriter.comments_left_over()
         return changed
 
-    def _import(self, statement: cst.Import | cst.ImportFrom, unused: set[int] | None) -> cst.BaseSmallStatement | None:
+    def _import(self, statement: Any, unused: set[int] | None) -> cst.BaseSmallStatement | None:
         if unused and not isinstance(statement.names, cst.ImportStar):
             names = without(statement.names, unused)
             self.orphans += lost_comments(statement.names, names) if names else comments_in(statement)
             if not names:
                 return None
             statement = statement.with_changes(names=names)
-        if isinstance(statement, cst.Import):
+        if isinstance(statement, _IMPORTS):
             return statement.with_changes(names=[new for alias in statement.names for new in _import_aliases(alias)])
         if statement.module is None or statement.relative:
             return statement
@@ -189,4 +193,4 @@ def _goes_first(line: cst.BaseStatement, imports: bool) -> bool:
     first = line.body[0]
     if isinstance(first, cst.ImportFrom) and first.module and get_full_name_for_node(first.module) == "__future__":
         return True
-    return imports and all(isinstance(each, cst.Import | cst.ImportFrom) for each in line.body)
+    return imports and all(isinstance(each, (_IMPORTS, _FROM_IMPORTS)) for each in line.body)
