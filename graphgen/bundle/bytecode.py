@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import sys
 import warnings
 from importlib.util import MAGIC_NUMBER, source_hash
 from itertools import groupby
@@ -10,6 +11,9 @@ from types import CodeType
 
 # Later versions record which objects happen to be shared or interned, which depends on what the process did before.
 MARSHAL_VERSION = 2
+# Python 3.14 has slices among its constants, which only its own version can hold. There, what is shared or interned in
+# new code no longer depends on the process.
+_CODE_VERSION = marshal.version if sys.version_info >= (3, 14) else MARSHAL_VERSION
 _HASH_BASED, _CHECKED = 0b01, 0b10  # the flags of PEP 552
 _LINE_ONLY, _NO_LOCATION = 0x80 | 13 << 3, 0x80 | 15 << 3  # kinds of entry in a location table
 _MOST_UNITS = 8  # of code, that one entry covers
@@ -19,7 +23,7 @@ def marshalled(source: str | bytes, path: str, *, columns: bool = True) -> bytes
     """Without `columns`, a traceback names the line and does not underline a part of it, for a quarter fewer bytes."""
     with warnings.catch_warnings(action="ignore"):  # about the user's escapes, which the trace has shown
         code = compile(source, path, "exec", dont_inherit=True, optimize=0)
-    return marshal.dumps(code if columns else without_columns(code), MARSHAL_VERSION)
+    return marshal.dumps(code if columns else without_columns(code), _CODE_VERSION)
 
 
 def without_columns(code: CodeType) -> CodeType:

@@ -46,7 +46,7 @@ def test_with_nothing_installed(bundle_of, tmp_path, form):
     assert json.loads(run(*command, ":memory:", "small")) == SMALL
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_one_archive_serves_each_python(bundle_of, tmp_path, version):
     pause_and_resume([*isolated(python_of(version)), bundle_of("orders.pyz").output], tmp_path)
 

@@ -54,6 +54,12 @@ def python_of(version):
     return require(_find_python(version), f"Python {version}")
 
 
+def compiler_on(version):
+    """That version of Python, with this checkout of graphgen installed."""
+    python = ROOT / f".venv-graphgen{version}" / "bin" / "python"
+    return require(python.exists() and python, f"graphgen on Python {version} (.ci/install-tools)")
+
+
 def node_with(*packages):
     node = require(shutil.which("node"), "Node")
     for package in packages:
