@@ -13,11 +13,12 @@ from typing import Any
 
 import graphgen_runtime
 from graphgen.lines import line_of
-from graphgen.validate import graph_problems, raise_problems, schema_problems
+from graphgen_runtime.engine.api import stand_in
+from graphgen_runtime.engine.api.validate import graph_problems, raise_problems, schema_problems
 from graphgen_runtime.engine.core.shape import Shape
 from graphgen_runtime.engine.core.specs import Site
 from graphgen_runtime.engine.core.wiring import REGISTERED, Wiring
-from graphgen_runtime.graph import state as stand_in
+from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
 
 _OWN_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (__file__, graphgen_runtime.__file__))
 _serials = itertools.count(1)
@@ -36,11 +37,12 @@ class InProcess(stand_in.Toolchain):
     def validate(self, builder: stand_in.StateGraph, interrupts: Sequence[str]) -> None:
         raise_problems(list(graph_problems(builder, interrupts, self.locate())))
 
-    def wiring_for(self, builder: stand_in.StateGraph) -> Wiring:
-        return generate_wiring(builder.shape())
+    def wiring_for(self, builder: stand_in.StateGraph, interrupts: Sequence[str]) -> Wiring:
+        self.validate(builder, interrupts)
+        return generate_wiring(builder.shape(), builder.callable_names())
 
 
-class StateGraph(stand_in.StateGraph):
+class StateGraph(stand_in.StateGraph[StateT, ContextT, InputT, OutputT]):
     """A graph of nodes that read and write a shared state. It has the API of LangGraph's `StateGraph`."""
 
     toolchain: stand_in.Toolchain = InProcess()
@@ -53,11 +55,11 @@ def use(toolchain: stand_in.Toolchain) -> None:
 
 # Agent libraries build the same shape for each request.
 @lru_cache(maxsize=256)
-def generate_wiring(shape: Shape) -> Wiring:
+def generate_wiring(shape: Shape, names: tuple[tuple[str, str], ...] = ()) -> Wiring:
     from graphgen.lower import lower
     from graphgen.render import render_wiring
 
-    rendered = render_wiring([lower(shape)])
+    rendered = render_wiring([lower(shape, names=names)])
     filename = f"<graphgen wiring {next(_serials)}>"
     # With its text in linecache, tracebacks and pdb show the generated lines.
     linecache.cache[filename] = (len(rendered.code), None, rendered.code.splitlines(keepends=True), filename)

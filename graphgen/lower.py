@@ -1,136 +1,107 @@
-"""Lowering: from a valid graph's Shape to its Plan. Edges, joins and branches become triggers and writers."""
+"""Lowering: from a valid graph's Shape to its Plan. Edges, joins and branches become the work of their nodes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
 from graphgen import plan
-from graphgen_runtime.constants import BRANCH, DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, ROOT, START
-from graphgen_runtime.engine.core.shape import MANAGED, JoinShape, NodeShape, Reads, RouterShape, Shape, router_key
+from graphgen.render.text import Names
+from graphgen_runtime.engine.core.shape import REDUCER, NodeShape, Reads, RouterShape, Shape, reducer_key, router_key
+from graphgen_runtime.engine.names import END, ERROR_HANDLER_PREFIX, START
 
 
-@dataclass
-class Draft:
-    """A Plan's nodes while they are being wired. Freezing after each edge would cost time quadratic in the graph."""
+def lower(
+    shape: Shape,
+    name: str = "graph",
+    names: Iterable[tuple[str, str]] = (),
+    gotos: Iterable[tuple[str, tuple[str | None, ...]]] = (),
+) -> plan.Plan:
+    """`names` is a builder's `callable_names()`, and `gotos` says where each node's own result may go."""
+    live, gotos_of = live_names(shape, dict(names)), dict(gotos)
+    labels = {node.name: node.label for node in shape.nodes}
+    joins = tuple(plan.Join(sources=join.sources, triggers=labels.get(join.target)) for join in shape.joins)
+    edges, arrivals = defaultdict(list), defaultdict(list)
+    for source, label in shape.edges:
+        edges[source].append(label)
+    for join in joins:
+        for source in dict.fromkeys(join.sources) if join.triggers is not None else ():
+            arrivals[source].append(join)
+    routers, handlers, awaiting = dict(shape.routers), shape.handlers(), shape.awaiting()
 
-    shape: Shape
-    nodes: dict[str, NodeShape] = field(default_factory=dict)
-    triggers: dict[str, list[str]] = field(default_factory=dict)
-    writers: dict[str, list[plan.Writer]] = field(default_factory=dict)
-    edges: dict[str, list[str]] = field(default_factory=dict)
-    joins: list[plan.Join] = field(default_factory=list)
-
-
-def lower(shape: Shape, name: str = "graph") -> plan.Plan:
-    draft = Draft(shape)
-    for node in (NodeShape(START, START, shape.input), *shape.nodes):
-        attach_node(draft, node)
-    edges: list[tuple[str, str] | JoinShape] = [*shape.edges, *shape.joins]
-    for edge in edges:
-        attach_edge(draft, edge)
-    for source, routers in shape.routers:
-        for index, router in enumerate(routers):
-            attach_branch(draft, source, index, router)
-    return freeze(draft, name)
-
-
-def attach_node(draft: Draft, node: NodeShape) -> None:
-    """Give the node its trigger channel, and the writer for its result."""
-    if node.name == START:
-        trigger, writer = START, plan.WriteUpdate(form="input")
-    else:
-        is_root = len(draft.shape.keys) == 1 and draft.shape.keys[0][0] == ROOT
-        trigger, writer = BRANCH + node.label, plan.WriteUpdate(form="root" if is_root else "keys")
-    draft.nodes[node.name] = node
-    draft.triggers[node.name] = [trigger]
-    draft.writers[node.name] = [writer]
-    draft.edges[node.name] = []
-
-
-def attach_edge(draft: Draft, edge: tuple[str, str] | JoinShape) -> None:
-    """A plain edge writes its target's trigger. A join is a further trigger, which each of its sources writes."""
-    if isinstance(edge, JoinShape):
-        join = plan.Join(channel=edge.channel, sources=edge.sources, target=edge.target)
-        draft.joins.append(join)
-        if edge.target != END:
-            draft.triggers[edge.target].append(edge.channel)
-            for source in dict.fromkeys(edge.sources):
-                draft.writers[source].append(plan.WriteArrival(join=join))
-        return
-    source, target = edge
-    draft.edges[source].append(target)
-    if target != END:
-        draft.writers[source].append(plan.WriteTrigger(channel=BRANCH + target, target=target))
-
-
-def attach_branch(draft: Draft, source: str, index: int, router: RouterShape) -> None:
-    """A branch is its source's last writer, so that the router sees the source's update."""
-    lowered = plan.Router(
-        source=source,
-        call=_call(router_key(source, index), router),
-        reads=_schema(router.reads),
-        extras=router.extras,
-        targets=router.targets,
-        routes=router.routes,
-        by_hint=router.by_hint,
-    )
-    draft.writers[source].append(plan.WriteRoute(router=lowered))
-
-
-def freeze(draft: Draft, name: str) -> plan.Plan:
-    shape = draft.shape
-    managed = {key for key, kind in shape.keys if kind == MANAGED}
-    nodes = (
-        plan.Node(
+    def lower_node(node: NodeShape) -> plan.Node:
+        return plan.Node(
             name=node.name,
-            label=node.label,
-            call=None if node.name == START else _call(node.name, node),
-            reads=_schema(node.reads),
-            triggers=tuple(draft.triggers[node.name]),
-            writers=tuple(draft.writers[node.name]),
-            edges=tuple(draft.edges[node.name]),
-            defer=node.defer,
+            label=None if node.label == node.name else node.label,
             is_handler=node.is_handler,
+            reads=_schema(node.reads, unless=shape.state),
+            on_error=handlers.get(node.name),
+            awaits=node.name in awaiting,
+            call=None if node.name == START else plan.Call(name=live[node.name], takes=node.takes),
+            gotos=gotos_of.get(node.name, ()),
+            triggers=tuple(label for label in edges[node.name] if label != END),
+            ends=END in edges[node.name],
+            arrivals=tuple(arrivals[node.name]),
+            routers=tuple(
+                _router(router, live[router_key(node.name, index)])
+                for index, router in enumerate(routers.get(node.name, ()))
+            ),
         )
-        for node in sorted(draft.nodes.values(), key=_place)
-    )
+
+    keys = ({"name": key, "kind": kind, "reducer": live.get(reducer_key(key))} for key, kind in shape.keys)
     return plan.Plan(
         name=name,
-        keys=tuple(plan.Key.model_validate({"name": key, "kind": kind}) for key, kind in shape.keys),
-        state=_schema(shape.state),
-        input=_schema(shape.input),
-        output=_schema(shape.output),
-        output_channels=_bare_if_root(tuple(key for key in shape.output.keys if key not in managed)),
-        stream_channels=_bare_if_root(tuple(key for key, _ in shape.keys if key not in managed)),
-        nodes=tuple(nodes),
-        joins=tuple(draft.joins),
-        error_handlers=tuple(error_handlers(shape).items()),
+        keys=tuple(map(plan.Key.model_validate, keys)),
+        state=plan.Schema(keys=shape.state.keys, model=shape.state.model),
+        input=_schema(shape.input, unless=shape.state),
+        output=_schema(shape.output, unless=shape.state),
+        nodes=tuple(map(lower_node, (NodeShape(START, START, shape.state), *sorted(shape.nodes, key=_place)))),
+        joins=joins,
+        deferred=tuple(node.label for node in shape.nodes if node.defer),
     )
 
 
-def error_handlers(shape: Shape) -> dict[str, str]:
-    """Each node's own handler, or else the default one. A handler has none."""
-    handlers = {node.name for node in shape.nodes if node.is_handler}
-    found = {}
+def live_names(shape: Shape, own: Mapping[str, str]) -> dict[str, str]:
+    """A name on `live` for each callable: a node's is the node's, and any other has its own, if that is its alone.
+
+    Two uses of one function get two names, since the program may bind other functions when it runs.
+    """
+    # By key: what to call it if it has no name, and how to tell it from a namesake
+    others = {reducer_key(key): ("reducer", f"for_{key}") for key, kind in shape.keys if kind == REDUCER}
+    for source, routers in shape.routers:
+        for index in range(len(routers)):
+            number = f"_{index + 1}" if index else ""
+            others[router_key(source, index)] = ("router", f"after_{source.strip('_')}{number}")
     for node in shape.nodes:
-        candidates = () if node.is_handler else (ERROR_HANDLER_PREFIX + node.label, DEFAULT_ERROR_HANDLER)
-        if handler := next((name for name in candidates if name in handlers), None):
-            found[node.name] = handler
-    return found
+        if node.is_handler:
+            owner = (
+                node.name.removeprefix(ERROR_HANDLER_PREFIX) if node.name.startswith(ERROR_HANDLER_PREFIX) else "any"
+            )
+            others[node.name] = ("handler", f"for_{owner}")
+    # A name that is an identifier as it stands has the first claim to that spelling.
+    nodes = sorted((node.name for node in shape.nodes if not node.is_handler), key=lambda name: not name.isidentifier())
+    uses = Counter([*nodes, *(own.get(key) for key in others)])
+    wanted = {name: name for name in nodes}
+    for key, (kind, place) in others.items():
+        name = own.get(key)
+        wanted[key] = name if name and uses[name] == 1 else f"{name or kind}_{place}"
+    allocator = Names.for_attributes()
+    return {key: allocator.allocate(name.strip("_") if name.startswith("__") else name) for key, name in wanted.items()}
 
 
-def _place(node: NodeShape) -> tuple[bool, str, bool]:
-    owner = node.name.removeprefix(ERROR_HANDLER_PREFIX) if node.is_handler else node.name
-    return node.name != START, owner, node.is_handler
+def _router(router: RouterShape, name: str) -> plan.Router:
+    return plan.Router(
+        call=plan.Call(name=name, takes=router.takes),
+        reads=None if router.extras else _schema(router.reads),
+        routes=router.routes,
+        targets=router.targets if router.routes is None else None,
+        is_annotated=router.by_hint and router.routes is not None,
+    )
 
 
-def _call(key: str, shape: NodeShape | RouterShape) -> plan.Call:
-    return plan.Call.model_validate({"key": key, "kind": shape.kind, "takes": shape.takes})
+def _place(node: NodeShape) -> tuple[str, bool]:
+    return node.name.removeprefix(ERROR_HANDLER_PREFIX) if node.is_handler else node.name, node.is_handler
 
 
-def _schema(reads: Reads) -> plan.Schema:
-    return plan.Schema(keys=reads.keys, model=reads.model)
-
-
-def _bare_if_root(keys: tuple[str, ...]) -> str | tuple[str, ...]:
-    return ROOT if keys == (ROOT,) else keys
+def _schema(reads: Reads, unless: Reads | None = None) -> plan.Schema | None:
+    return None if reads == unless else plan.Schema(keys=reads.keys, model=reads.model)

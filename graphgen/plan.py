@@ -1,10 +1,10 @@
-"""The Plan: one lowered graph, as frozen data with no live object in it. Templates print it and decide nothing."""
+"""The Plan: one lowered graph, as frozen data with no live object in it. Templates print all of it."""
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 
 class Frozen(BaseModel):
@@ -14,6 +14,7 @@ class Frozen(BaseModel):
 class Key(Frozen):
     name: str
     kind: Literal["value", "reducer", "channel", "managed"]
+    reducer: str | None = None  # its name on `live`
 
 
 class Schema(Frozen):
@@ -24,107 +25,61 @@ class Schema(Frozen):
 class Call(Frozen):
     """How a node's or router's callable is reached and called."""
 
-    key: str
-    kind: Literal["plain", "async", "runnable"] = "plain"
+    name: str  # on `live`
     takes: tuple[str, ...] = ()
 
 
 class Join(Frozen):
-    channel: str
     sources: tuple[str, ...]
-    target: str
+    triggers: str | None  # a label; None for a join into END
 
 
 class Router(Frozen):
-    source: str
+    """With no routes and no targets, it may choose any node."""
+
     call: Call
-    reads: Schema
-    extras: bool
-    targets: tuple[str, ...] | None
-    routes: tuple[tuple[str | int | bool | None, str], ...] | None
-    by_hint: bool
+    reads: Schema | None = None  # None: it reads what its node does, and the other keys that the node returned
+    routes: tuple[tuple[str | int | bool | None, str], ...] | None = None
+    targets: tuple[str, ...] | None = None  # if the program supplies the path map
+    is_annotated: bool = False  # the routes come from its return annotation
 
-
-class WriteUpdate(Frozen):
-    """Write the node's result: as a dict of keys, as the one bare value, or as the graph's input."""
-
-    does: Literal["update"] = "update"
-    form: Literal["keys", "root", "input"]
-
-
-class WriteTrigger(Frozen):
-    does: Literal["trigger"] = "trigger"
-    channel: str
-    target: str
-
-
-class WriteArrival(Frozen):
-    does: Literal["arrive"] = "arrive"
-    join: Join
-
-
-class WriteRoute(Frozen):
-    does: Literal["route"] = "route"
-    router: Router
-
-
-Writer = Annotated[WriteUpdate | WriteTrigger | WriteArrival | WriteRoute, Field(discriminator="does")]
+    @property
+    def only_lists_targets(self) -> bool:
+        return all(answer == label for answer, label in self.routes or ())
 
 
 class Node(Frozen):
     name: str
-    label: str
-    call: Call | None  # START has none
-    reads: Schema
-    triggers: tuple[str, ...]  # the channels that start it
-    writers: tuple[Writer, ...]  # what it does after its call, in order
-    edges: tuple[str, ...]  # the targets of its plain edges, END too
-    defer: bool = False
+    label: str | None = None  # if it is not the name
     is_handler: bool = False
-
-    @property
-    def triggered(self) -> tuple[str, ...]:
-        return tuple(writer.target for writer in self.writers if isinstance(writer, WriteTrigger))
-
-    @property
-    def arrivals(self) -> tuple[Join, ...]:
-        return tuple(writer.join for writer in self.writers if isinstance(writer, WriteArrival))
-
-    @property
-    def routers(self) -> tuple[Router, ...]:
-        return tuple(writer.router for writer in self.writers if isinstance(writer, WriteRoute))
-
-    @property
-    def is_async(self) -> bool:
-        """Whether its function awaits: it does unless the node and all its routers are plain functions."""
-        calls = (self.call, *(router.call for router in self.routers))
-        return any(call is not None and call.kind != "plain" for call in calls)
+    reads: Schema | None = None  # None: the state schema, or for START the input schema
+    on_error: str | None = None
+    awaits: bool = False
+    call: Call | None = None  # START has none
+    gotos: tuple[str | None, ...] = ()  # where its result may go; None stands for a target that could not be read
+    triggers: tuple[str, ...] = ()
+    ends: bool = False  # it has an edge to END
+    arrivals: tuple[Join, ...] = ()
+    routers: tuple[Router, ...] = ()
 
 
 class Plan(Frozen):
     name: str
     keys: tuple[Key, ...]
     state: Schema
-    input: Schema
-    output: Schema
-    output_channels: str | tuple[str, ...]
-    stream_channels: str | tuple[str, ...]
+    input: Schema | None  # None: the state schema
+    output: Schema | None
     nodes: tuple[Node, ...]  # START, then the others by name, each followed by its own handler
     joins: tuple[Join, ...]
-    error_handlers: tuple[tuple[str, str], ...]
+    deferred: tuple[str, ...]  # labels
 
     def node(self, name: str) -> Node:
         return next(node for node in self.nodes if node.name == name)
 
-    @property
-    def has_barriers(self) -> bool:
-        return any(node.defer or len(node.triggers) > 1 for node in self.nodes)
+    def keys_of(self, *kinds: str) -> tuple[Key, ...]:
+        return tuple(key for key in self.keys if key.kind in kinds)
 
     @property
-    def has_channels(self) -> bool:
-        return any(key.kind == "channel" for key in self.keys)
-
-    @property
-    def written_keys(self) -> tuple[Key, ...]:
-        """The keys that the generated code writes itself."""
-        return tuple(key for key in self.keys if key.kind in ("value", "reducer"))
+    def other_keys(self) -> tuple[str, ...]:
+        """Those that only other schemas have. They follow the state's."""
+        return tuple(key.name for key in self.keys[len(self.state.keys) :])

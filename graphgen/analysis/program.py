@@ -73,7 +73,7 @@ class Program:
             if issubclass(type(candidate), CompiledStateGraph):
                 yield candidate
             elif id(candidate) not in seen and any(cls.__name__ == "Runnable" for cls in type(candidate).__mro__):
-                from graphgen_runtime.engine.bridge.runnable import nested_graphs
+                from graphgen_runtime.engine.bridge.subgraphs import nested_graphs
 
                 seen.add(id(candidate))
                 candidates.extend(nested_graphs(candidate))

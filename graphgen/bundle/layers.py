@@ -32,24 +32,24 @@ LAYERS = {
         "subgraphs channels",
     ),
     "store": Layer("The store", "store"),
-    "channels": Layer("A channel class or a managed value", "channels managed engine.core.channel_set"),
-    "policies": Layer(
-        "A retry, timeout or cache policy", "values.retry values.policies engine.core.timeouts", "timeout step_timeout"
-    ),
-    "builder": Layer("StateGraph", "graph.state"),
+    "channels": Layer("A channel class or a managed value", "channels managed"),
+    "policies": Layer("A retry, timeout or cache policy", "values.retry values.policies", "timeout step_timeout"),
+    "builder": Layer("StateGraph", "engine.api.stand_in"),
+    "late": Layer("Wiring a shape that was not compiled", "engine.api.late engine.api.validate", needs="builder"),
     "subgraphs": Layer("Looking for subgraphs", "engine.bridge.subgraphs", "get_subgraphs aget_subgraphs"),
     "drawing": Layer("get_graph()", "engine.drawing", "get_graph aget_graph", "subgraphs"),
     "executors": Layer("Running nodes on an Executor", "executors engine.executors", "graphgen_executors"),
     "langchain": Layer(
         "Working with LangChain",
-        "engine.bridge graph.message graph.ui stream callbacks _internal utils pregel._tools",
+        "engine.bridge engine.api.message_graph graph.message graph.ui stream callbacks _internal utils pregel._tools",
         "langchain_core stream_events astream_events astream_log as_tool with_retry with_fallbacks with_listeners "
         "get_input_jsonschema get_output_jsonschema get_context_jsonschema",
         "subgraphs",
     ),
     "compat": Layer(
         "This rarely used part of LangGraph's API",
-        "aliases compat func engine.unsupported version pregel.* values.annotations",
+        "v1 aliases compat func engine.unsupported engine.api.nodes version pregel.* values.annotations",
+        "nodes",
     ),
 }
 

@@ -64,7 +64,9 @@ def select(build: Build, added: Iterable[str]) -> Selection:
     if any(key.kind in ("channel", "managed") for plan in build.plans for key in plan.keys):
         wanted.add("channels")
     if build.setup.alias:  # libraries may ask for any part of LangGraph
-        wanted.add(ALL)
+        wanted |= LAYERS.keys() - {"late"}
+    if "builder" in wanted and not build.setup.strict:
+        wanted.add("late")
     return with_layers(wanted)
 
 
@@ -75,7 +77,9 @@ def with_layers(wanted: Iterable[str]) -> Selection:
     modules = frozenset(with_imports(name for name in runtime_modules() if layer_of(name) in (None, *chosen)))
     # Bytecode is twice the size of source. A bundle that can stay small has it only for what starts every run.
     is_small = {"durable", "langchain"}.isdisjoint(chosen)
-    precompiled = frozenset(name for name in first_run_modules() if not layer_of(name)) if is_small else modules
+    precompiled = (
+        frozenset(name for name in (*first_run_modules(), "graph") if not layer_of(name)) if is_small else modules
+    )
     return Selection(tuple(name for name in LAYERS if name in chosen), modules, precompiled)
 
 

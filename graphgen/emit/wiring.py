@@ -16,7 +16,7 @@ from graphgen.link.builders import Builders
 from graphgen.lower import lower
 from graphgen.plan import Plan
 from graphgen.render import render_wiring
-from graphgen.render.text import Names, comment
+from graphgen.render.text import comment
 from graphgen.trace import TracedGraph
 from graphgen_runtime import __version__
 from graphgen_runtime.engine.core.shape import Shape
@@ -32,7 +32,8 @@ _CHUNK_CHARACTERS = 20_000
 class Setup:
     alias: bool = False  # the runtime answers to `langgraph`
     real_storage: bool = False
-    jit: bool = False
+    jit: bool = False  # every builder stays on the stand-in
+    strict: bool = False  # no shape may be wired late
 
 
 @dataclass(frozen=True)
@@ -65,29 +66,14 @@ def wiring_text(
             looked_up.add(shape)
         kept.append((graph, shape))
     plan_names = _distinct_names([graph for graph, _ in kept])
-    plans = [lower(shape, name) for (_, shape), name in zip(kept, plan_names, strict=True)]
+    named = zip(kept, plan_names, strict=True)
+    plans = [lower(shape, name, graph.names, graph.gotos) for (graph, shape), name in named]
 
-    is_inline = shared_with is not None
-    names = Names(shared_with or ())
-    imports, calls = [], []
-    if setup.jit:
-        name = names.allocate("_" * is_inline + "compile_missing_shapes")
-        imports.append(_import("graphgen.jit", "compile_missing_shapes", name))
-        calls.append(f"{name}()")
-    if setup.alias:
-        name = names.allocate("_" * is_inline + "answer_to_langgraph")
-        imports.append(_import("graphgen_runtime.aliases", "install", name))
-        calls.insert(0, f"{name}({'real_storage=True' * setup.real_storage})")
-
-    body, entries = "", {}
-    if plans:
-        reserved = {*(shared_with or ()), *(call.partition("(")[0] for call in calls)}
-        rendered = render_wiring(plans, reserved=reserved, inline=is_inline)
-        runtime_import, _, body = rendered.code.lstrip().partition("\n")
-        imports.append(runtime_import)
-        entries = {site: rendered.names[position] for site, position in positions.items()}
-    paragraphs = ("\n".join(imports), "\n".join(calls), body.strip())
-    return WiringText(format_code("\n\n".join(filter(None, paragraphs))), tuple(plans), entries)
+    calls = [("answer_to_langgraph", "real_storage=True" * setup.real_storage)] if setup.alias else []
+    calls += [("forbid_late_wiring", "")] if setup.strict else []
+    rendered = render_wiring(plans, setup=calls, reserved=shared_with or (), inline=shared_with is not None)
+    entries = {site: rendered.names[position] for site, position in positions.items()}
+    return WiringText(format_code(rendered.code.strip()), tuple(plans), entries)
 
 
 def _distinct_names(graphs: Sequence[TracedGraph]) -> Iterator[str]:
@@ -104,10 +90,6 @@ def _distinct_names(graphs: Sequence[TracedGraph]) -> Iterator[str]:
             name = owner if name in owner.split("_") else f"{owner}_{name}"
         seen[name] += 1
         yield name if seen[name] == 1 else f"{name}_{seen[name]}"
-
-
-def _import(module: str, name: str, alias: str) -> str:
-    return f"from {module} import {name}" + (f" as {alias}" if alias != name else "")
 
 
 def format_code(code: str) -> str:

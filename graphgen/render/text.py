@@ -50,6 +50,13 @@ class Names:
         self.taken = {unicode.normalize("NFKC", name) for name in reserved}
         self.taken |= {*keyword.kwlist, *keyword.softkwlist, *dir(builtins)}
 
+    @classmethod
+    def for_attributes(cls) -> Names:
+        """An attribute may have the name of a builtin."""
+        names = cls(())
+        names.taken = set(keyword.kwlist)
+        return names
+
     def allocate(self, wanted: str) -> str:
         """An unused ASCII identifier like `wanted`. A clash is settled by the text, not by a count that would shift."""
         stem = re.sub(r"\W", "_", unicode.normalize("NFKD", wanted).encode("ascii", "ignore").decode(), flags=re.A)

@@ -17,10 +17,9 @@ from graphgen.review import kinds
 from graphgen.review.fingerprints import describe, describe_option
 from graphgen.review.outline import Key, Node, Outline, Root, Router, Survey, printable
 from graphgen.trace.live import LiveProgram
-from graphgen_runtime.engine.core.binder import Binder, Collector
-from graphgen_runtime.engine.core.lookup import fits
+from graphgen_runtime.engine.api.builders import Binder, Builder
 from graphgen_runtime.engine.core.schemas import initial_factory
-from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, RouterShape, Shape
+from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, RouterShape, Shape, fits
 from graphgen_runtime.engine.core.specs import NodeSpec, text
 from graphgen_runtime.engine.core.wiring import REGISTERED
 from graphgen_runtime.engine.names import END, ERROR_HANDLER_PREFIX, START
@@ -64,7 +63,7 @@ class _Surveyor:
         self.secrets = {value: f"${name}" for name, value in os.environ.items() if len(value) >= _SHORTEST_SECRET}
 
     def graph_of(self, value: Any) -> CompiledStateGraph | None:
-        if issubclass(type(value), Collector):
+        if issubclass(type(value), Builder):
             value = value.compile()
         return value if issubclass(type(value), CompiledStateGraph) else None
 
@@ -172,7 +171,7 @@ def _routes(pairs: Iterable[tuple[Any, Any]], known: dict[str, str]) -> tuple[tu
     return tuple(sorted({route(answer, end) for answer, end in pairs}))
 
 
-def _bind_key(key: Key, builder: Collector) -> Key:
+def _bind_key(key: Key, builder: Builder) -> Key:
     field, state = builder.fields[key.name], builder.state_schema
     found = {"type": kinds.spelling(field.annotation), "kind": kinds.kind_of(field.annotation)}
     if field.kind == MANAGED:

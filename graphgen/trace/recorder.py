@@ -84,8 +84,9 @@ class Recorder(in_process.InProcess):
                 message = f"this graph has more than the limit of {limit:,} {noun}"
                 self.refuse(Diagnostic(message, self.locate(), "Run one node many times with Send, or use subgraphs."))
 
-    def wiring_for(self, builder: StateGraph) -> Wiring:
-        return in_process.generate_wiring(self.keep(builder).shape)
+    def wiring_for(self, builder: StateGraph, interrupts: Sequence[str]) -> Wiring:
+        self.validate(builder, interrupts)
+        return in_process.generate_wiring(self.keep(builder).shape, builder.callable_names())
 
     def keep(self, builder: StateGraph) -> LiveGraph:
         """Note the builder's present shape, which must be valid."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from graphgen.diagnostics import Site, did_you_mean, refusal
 from graphgen.project import Target
-from graphgen_runtime.engine.core.binder import Collector
+from graphgen_runtime.engine.core.bind import Collector
 from graphgen_runtime.engine.unsupported import UnsupportedGraph
 from graphgen_runtime.pregel import CompiledStateGraph
 

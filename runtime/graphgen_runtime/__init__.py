@@ -2,7 +2,7 @@
 
 from graphgen_runtime.engine.lazy import lazy_exports
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The short imports: `from graphgen import Command` compiles to `from graphgen_runtime import Command`.
 EXPORTS = {

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphgen_runtime.engine.core.context import ambient_config
+from graphgen_runtime.engine.core.context import current_config
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_RUNTIME
 
 
 def get_config() -> dict[str, Any]:
-    config = ambient_config()
-    if config is None:
-        raise RuntimeError("Called get_config outside of a runnable context")
-    return config
+    return current_config()
 
 
 def get_store() -> Any:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from graphgen_runtime.values.control import Command, Interrupt
     from graphgen_runtime.values.control import NodeError as NodeError
 
+_INVALID_RESUME = "_graphgen_invalid_resume"
+
 
 class ErrorCode(Enum):
     GRAPH_RECURSION_LIMIT = "GRAPH_RECURSION_LIMIT"
@@ -108,4 +110,13 @@ class NodeTimeoutError(Exception):
         self.timeout, self.idle_timeout, self.run_timeout = timeout, idle_timeout, run_timeout
 
 
-__getattr__ = lazy_exports(__name__, {"values.control": "NodeError", "engine.core.answers": "is_invalid_resume"})
+def mark_invalid_resume(error: BaseException) -> None:
+    setattr(error, _INVALID_RESUME, True)
+
+
+def is_invalid_resume(error: BaseException) -> bool:
+    """Whether an answer failed its `response_schema`. That is the caller's mistake: nothing retries or handles it."""
+    return getattr(error, _INVALID_RESUME, False) is True
+
+
+__getattr__ = lazy_exports(__name__, {"values.control": "NodeError"})

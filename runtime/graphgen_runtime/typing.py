@@ -1,15 +1,20 @@
 """Type variables that programs and libraries use in annotations."""
 
 import sys
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-StateT = TypeVar("StateT")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    StateT = typing_extensions.TypeVar("StateT", default=Any)
+    ContextT = typing_extensions.TypeVar("ContextT", default=Any)
+    InputT = typing_extensions.TypeVar("InputT", default=StateT)
+    OutputT = typing_extensions.TypeVar("OutputT", default=StateT)
+else:
+    StateT, ContextT, InputT, OutputT = map(TypeVar, ("StateT", "ContextT", "InputT", "OutputT"))
 StateT_co = TypeVar("StateT_co", covariant=True)
 StateT_contra = TypeVar("StateT_contra", contravariant=True)
-ContextT = TypeVar("ContextT")
 ContextT_contra = TypeVar("ContextT_contra", contravariant=True)
-InputT = TypeVar("InputT")
-OutputT = TypeVar("OutputT")
 NodeInputT = TypeVar("NodeInputT")
 NodeInputT_contra = TypeVar("NodeInputT_contra", contravariant=True)
 

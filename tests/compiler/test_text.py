@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from graphgen.diagnostics import CompileError
-from graphgen.validate import RESERVED
+from graphgen_runtime.engine.api.validate import RESERVED
 from tests.support.workspace import SMALL, Workspace
 
 AWKWARD = [

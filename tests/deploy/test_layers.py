@@ -82,7 +82,7 @@ def test_trimming_keeps_each_function_and_class_on_its_line():
         kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
         return [(node.name, node.lineno) for node in ast.walk(ast.parse(source)) if isinstance(node, kinds)]
 
-    for name in ("engine.run", "binding.binder", "pregel"):
+    for name in ("engine.core.run", "engine.core.bind", "engine.api.graph"):
         source = runtime_modules()[name].source
         assert places(trimmed(source)) == places(source) and len(trimmed(source)) < 0.9 * len(source)
 
@@ -92,7 +92,7 @@ def test_bytecode_without_columns_keeps_every_instructions_line():
         inner = [lines(each) for each in code.co_consts if isinstance(each, CodeType)]
         return [position[0] for position in code.co_positions()], inner
 
-    for source in (runtime_modules()["drivers.sync"].source, "print(" + "\n" * 5000 + "far)"):
+    for source in (runtime_modules()["engine.drivers.sync"].source, "print(" + "\n" * 5000 + "far)"):
         code = compile(source, "module.py", "exec")
         assert lines(without_columns(code)) == lines(code)
         assert {position[2:] for position in without_columns(code).co_positions()} == {(None, None)}
@@ -137,7 +137,7 @@ def join(é: Callable = "# é", *rest: int) -> missing.Thing:
         ("def later():\n from graphgen_runtime import SqliteSaver", "sqlite durable channels subgraphs"),
         ("from graphgen_runtime.types import interrupt as ask", "durable channels subgraphs"),
         ("def make(saver): return builder.compile(checkpointer=saver)", "durable channels subgraphs"),
-        ("from graphgen_runtime.graph import StateGraph", "builder"),
+        ("from graphgen_runtime.graph import StateGraph", "builder late"),
         ("from graphgen_runtime.graph import MessagesState", "subgraphs langchain"),
         ("def later():\n from langchain_core.tools import tool", "subgraphs langchain"),
         ("graph.stream({}, stream_mode='messages')", "subgraphs langchain"),

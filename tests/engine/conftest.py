@@ -10,9 +10,11 @@ def finish(request):
     async def last_chunk(graph, *arguments):
         return [chunk async for chunk in graph.astream(*arguments, stream_mode="values")][-1]
 
-    return {
+    call = {
         "invoke": lambda graph, *arguments: graph.invoke(*arguments),
         "ainvoke": lambda graph, *arguments: asyncio.run(graph.ainvoke(*arguments)),
         "stream": lambda graph, *arguments: list(graph.stream(*arguments, stream_mode="values"))[-1],
         "astream": lambda graph, *arguments: asyncio.run(last_chunk(graph, *arguments)),
     }[request.param]
+    call.is_async = request.param.startswith("a")
+    return call

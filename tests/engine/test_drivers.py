@@ -208,7 +208,7 @@ def test_parallel_coroutines_go_through_the_loops_task_factory():
         result = await fan(a=as_async(say("a")), b=as_async(say("b"))).compile().ainvoke({"log": []})
         return result["log"], len(made)
 
-    assert asyncio.run(scenario()) == (["a", "b"], 2)
+    assert asyncio.run(scenario()) == (["a", "b"], 3)  # START has one too
 
 
 def test_a_stream_runs_only_as_it_is_pulled():

@@ -1,75 +1,129 @@
-from typing import Annotated, TypedDict
+import operator
+from enum import Enum
+from typing import Annotated, Literal, TypedDict
 
 import pytest
-from pydantic import ValidationError
+from graphgen.channels import Topic
+from pydantic import BaseModel, ValidationError
 
 from graphgen import END, START, RemainingSteps, StateGraph, plan
-from graphgen.lower import Draft, attach_branch, attach_edge, attach_node, lower
-from graphgen_runtime.engine.core.shape import NodeShape
+from graphgen.builder import generate_wiring
+from graphgen.lower import lower
+from graphgen.render import render_wiring
 from tests.support.graphs import Log, chain, fan, say
 
 
-def drafted(builder):
-    shape = builder.shape()
-    draft = Draft(shape)
-    for node in (NodeShape(START, START, shape.input), *shape.nodes):
-        attach_node(draft, node)
-    return draft
+def lowered(builder, **more):
+    return lower(builder.shape(), names=builder.callable_names(), **more)
 
 
-def test_attach_node_gives_each_node_its_trigger_and_its_update_writer():
-    draft = drafted(chain(a=say("a")))
-    assert draft.triggers == {START: [START], "a": ["branch:to:a"]}
-    assert draft.writers == {START: [plan.WriteUpdate(form="input")], "a": [plan.WriteUpdate(form="keys")]}
+def test_an_edge_is_a_trigger_of_its_source_and_one_to_end_triggers_nothing():
+    a, b = (lowered(chain(a=say("a"), b=say("b")).add_edge("b", END)).node(name) for name in "ab")
+    assert (a.triggers, a.ends, b.triggers, b.ends) == (("b",), False, (), True)
 
 
-def test_attach_node_writes_a_bare_state_whole():
-    draft = drafted(chain(state=Annotated[list, lambda old, new: old + new], a=lambda items: ["a"]))
-    assert draft.writers["a"] == [plan.WriteUpdate(form="root")]
-
-
-def test_attach_edge_makes_the_source_write_the_targets_trigger():
-    draft = drafted(fan(a=say("a"), b=say("b")))
-    attach_edge(draft, ("a", "b"))
-    attach_edge(draft, ("b", END))
-    assert draft.writers["a"][1:] == [plan.WriteTrigger(channel="branch:to:b", target="b")]
-    assert draft.writers["b"][1:] == []
-    assert draft.triggers["b"] == ["branch:to:b"]
-
-
-def test_attach_edge_makes_a_join_a_further_trigger_that_each_source_writes():
-    draft = drafted(fan(a=say("a"), b=say("b"), c=say("c")).add_edge(["b", "a"], "c"))
-    attach_edge(draft, draft.shape.joins[0])
-    arrival = plan.WriteArrival(join=plan.Join(channel="join:b+a:c", sources=("b", "a"), target="c"))
-    assert draft.triggers["c"] == ["branch:to:c", "join:b+a:c"]
-    assert draft.writers["a"][1:] == draft.writers["b"][1:] == [arrival]
-    assert draft.writers["c"][1:] == []
-
-
-def test_attach_branch_adds_a_last_writer_with_the_route_table_and_no_trigger():
-    builder = chain(a=say("a"), b=say("b")).add_conditional_edges("a", lambda state: "on", {"on": "b", "off": END})
-    draft = drafted(builder)
-    attach_edge(draft, ("a", "b"))
-    attach_branch(draft, "a", 0, dict(draft.shape.routers)["a"][0])
-    assert [writer.does for writer in draft.writers["a"]] == ["update", "trigger", "route"]
-    assert dict(draft.writers["a"][-1].router.routes) == {"on": "b", "off": END}
-    assert draft.triggers["b"] == ["branch:to:b"]
+def test_each_source_of_a_join_arrives_at_it_unless_it_leads_to_end():
+    result = lowered(fan(a=say("a"), b=say("b"), c=say("c")).add_edge(["b", "a"], "c").add_edge(["a", "c"], END))
+    join = plan.Join(sources=("b", "a"), triggers="c")
+    assert set(result.joins) == {join, plan.Join(sources=("a", "c"), triggers=None)}
+    assert [result.node(name).arrivals for name in "abc"] == [(join,), (join,), ()]
 
 
 def test_a_nodes_own_handler_beats_the_default_and_handlers_have_none():
     builder = chain(a=(say("a"), {"error_handler": say("own")}), b=say("b"))
     builder.set_node_defaults(error_handler=say("default"))
-    assert dict(lower(builder.shape()).error_handlers) == {"a": "__error_handler__a", "b": "__default_error_handler__"}
+    handlers = {node.name: node.on_error for node in lowered(builder).nodes if node.on_error}
+    assert handlers == {"a": "__error_handler__a", "b": "__default_error_handler__"}
 
 
-def test_output_and_stream_channels_leave_out_managed_values():
-    class State(Log):
-        draft: str
-        left: RemainingSteps
+def test_routers_and_reducers_keep_their_names_and_each_use_gets_its_own():
+    class State(TypedDict):
+        log: Annotated[list, operator.add]
+        best: Annotated[int, operator.or_]
+        worst: Annotated[int, operator.or_]
 
-    lowered = lower(StateGraph(State, output_schema=Log).add_node("a", say("a")).add_edge(START, "a").shape())
-    assert (lowered.output_channels, lowered.stream_channels) == (("log",), ("log", "draft"))
-    assert lower(chain(state=list, a=lambda items: items).shape()).output_channels == "__root__"
+    def again(state):
+        return END
+
+    def b(state):
+        return END
+
+    builder = chain(state=State, a=say("a"), b=say("b")).add_conditional_edges(START, b)
+    builder.add_conditional_edges("a", again).add_conditional_edges("a", lambda state: END)
+    result = lowered(builder)
+    assert [key.reducer for key in result.keys] == ["add", "or__for_best", "or__for_worst"]
+    routers = [router.call.name for node in result.nodes for router in node.routers]
+    assert routers == ["b_after_start", "again", "router_after_a_2"]
+
+
+class Step(str, Enum):  # noqa: UP042 - such a member prints otherwise than its text
+    DRAFT = "draft"
+
+
+def graph_with_everything(width):
+    """With a `width` of 9, its keys, joins, deferred nodes and routes are too many to spell out."""
+
+    class Job(BaseModel):
+        size: int
+
+    def annotated(job: Job, config) -> Literal["a", "__end__"]:
+        return END
+
+    async def weigh(job: Job, writer):
+        return None
+
+    keys = {
+        f"{kind}{number}": hint
+        for number in range(width)
+        for kind, hint in (("n", int), ("l", Log.__annotations__["log"]))
+    }
+    state = TypedDict("State", {**keys, "news": Annotated[list, Topic(str)], "left": RemainingSteps})
+    builder = StateGraph(state, input_schema=Log, output_schema=TypedDict("Out", {"n0": int}))
+    builder.add_node("a", say("a"), error_handler=say("sorry")).add_node("b", weigh).add_node(Step.DRAFT, say("d"))
+    builder.add_edge(START, "a").add_edge("a", Step.DRAFT).add_edge("b", END).add_edge(["a", "b"], END)
+    lasts = [f"last{number}" for number in range(width)]
+    for name in lasts:
+        builder.add_node(name, say(name), defer=True).add_edge(["b", Step.DRAFT], name)
+    builder.add_conditional_edges("a", annotated).add_conditional_edges("a", len, lasts)
+    builder.add_conditional_edges("b", len, dict(enumerate([*lasts, END])))
+    builder.add_conditional_edges(START, len, {(number,): name for number, name in enumerate(lasts)})
+    return builder.add_conditional_edges(Step.DRAFT, say("any"))
+
+
+@pytest.mark.parametrize("width", [1, 9])
+def test_the_shape_that_is_read_back_from_the_generated_code_is_the_builders(width):
+    builder = graph_with_everything(width)
+    wiring = generate_wiring(builder.shape(), builder.callable_names())
+    assert wiring.shape() == builder.shape().as_wired()
+    assert wiring.handlers == {"a": "__error_handler__a"}
+
+
+def variants(value):
+    """Each copy of a Plan, or of a part of one, in which one field is changed, with that field's name."""
+    if isinstance(value, tuple):
+        for at, item in enumerate(value):
+            yield from ((field, (*value[:at], changed, *value[at + 1 :])) for field, changed in variants(item))
+    elif isinstance(value, BaseModel):
+        for name, part in value:
+            other = not part if isinstance(part, bool) else part[1:] if isinstance(part, tuple) else None
+            other = {"kind": "value", "label": "junk"}.get(name, "junk" if isinstance(part, str) else other)
+            changes = [(f"{type(value).__name__}.{name}", other), *variants(part)]
+            yield from ((field, value.model_copy(update={name: changed})) for field, changed in changes)
+
+
+def test_nothing_in_a_plan_is_dead():
+    def text(one):
+        try:
+            return render_wiring([one]).code
+        except Exception:  # the change has made the plan contradict itself
+            return None
+
+    whole = lowered(graph_with_everything(1), gotos=[("a", ("b", None))])
+    printed = text(whole)
+    alive = {field for field, changed in variants(whole) if text(changed) != printed}
+    models = (plan.Plan, plan.Node, plan.Router, plan.Join, plan.Call, plan.Schema, plan.Key)
+    needed = {f"{model.__name__}.{name}" for model in models for name in model.model_fields}
+    assert printed and needed - alive == set()
 
 
 def test_the_order_of_the_builders_calls_does_not_change_the_plan():
@@ -87,9 +141,9 @@ def test_a_plan_is_frozen_and_round_trips_through_json():
 
     builder = fan(a=(say("a"), {"error_handler": say("sorry")}), b=weigh, c=(say("c"), {"defer": True}))
     builder.add_edge(["a", "b"], "c").add_conditional_edges("c", lambda state: 1, {1: "a", False: "b", "1": END})
-    lowered = lower(builder.shape())
-    loaded = plan.Plan.model_validate_json(lowered.model_dump_json())
-    assert loaded == lowered
-    assert repr(loaded.node("c").routers[0].routes) == repr(lowered.node("c").routers[0].routes)
+    made = lowered(builder)
+    loaded = plan.Plan.model_validate_json(made.model_dump_json())
+    assert loaded == made
+    assert repr(loaded.node("c").routers[0].routes) == repr(made.node("c").routers[0].routes)
     with pytest.raises(ValidationError):
-        lowered.name = "other"
+        made.name = "other"

@@ -50,10 +50,10 @@ def workspace(release, tmp_path):
 def test_the_fixture_uses_all_that_v1_lists():
     import graphgen_runtime.v1
 
-    listed = graphgen_runtime.v1.__doc__.partition("members:")[2].partition("A change")[0].replace(",", " ").split()
+    listed = graphgen_runtime.v1.__doc__.partition("members:")[2].partition("Their node")[0].replace(",", " ").split()
     code = (RELEASES[0] / "surface.py").read_text(encoding="utf-8")
     members = [name for name in listed if name.islower() and name != "__call__"]
-    assert len(members) > 30
+    assert len(members) > 25
     assert [name for name in members if f".{name}" not in code] == []
 
 

@@ -13,7 +13,6 @@ import pytest
 from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.config import get_stream_writer
 
-from graphgen_runtime.engine.drivers import threads
 from tests.support.environment import ROOT, require
 from tests.support.graphs import chain, fan, say, thread
 
@@ -59,15 +58,7 @@ FINAL = {"log": ["first", "first", "talk", "talk", "talk", "talk"]}
 def no_thread_stays_busy():
     before = set(threading.enumerate())
     yield
-    deadline = time.monotonic() + 20
-
-    def busy():
-        others = [each for each in threading.enumerate() if each not in before and each.name != "graphgen-worker"]
-        return others, threads._pool.threads - len(threads._pool.idle), len(threads._pool.batches)
-
-    while busy() != ([], 0, 0) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert busy() == ([], 0, 0)
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.parametrize("make_saver", SAVERS)

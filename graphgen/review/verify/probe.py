@@ -137,28 +137,20 @@ def watch_langgraph() -> None:
 
 
 def watch_runtime() -> None:
+    from graphgen_runtime.engine.api.graph import Pregel
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.writes import state_writes
-    from graphgen_runtime.pregel import CompiledStateGraph
 
-    collect, advance = Run.collect, Run.advance
+    collect = Run.collect
 
-    def log_once(run: Any, tasks: list[Any]) -> None:
-        if vars(run).get("_verify_step") != run.step:
-            run._verify_step, keys = run.step, run.program.key_set
+    def watched(run: Any, tasks: list[Any]) -> Any:
+        if sys._getframe(1).f_code is run.program.wiring.supersteps.__code__:  # not a caller's or saved writes
+            keys = run.program.key_set
             log_step(run, run.namespace, ((t.node.name, _update(state_writes(t, keys), t.error)) for t in tasks))
-
-    def watched_collect(run: Any, tasks: list[Any]) -> Any:
-        if sys._getframe(1).f_code is run.program.wiring.supersteps.__code__:  # not writes from outside the loop
-            log_once(run, tasks)
         return collect(run, tasks)
 
-    def watched_advance(run: Any, task: Any) -> Any:
-        log_once(run, [task])
-        return advance(run, task)
-
-    Run.collect, Run.advance = watched_collect, watched_advance  # type: ignore[method-assign, assignment]
-    watch_calls(CompiledStateGraph)
+    Run.collect = watched  # type: ignore[method-assign, assignment]
+    watch_calls(Pregel)
 
 
 class _AfterImport:
@@ -287,7 +279,10 @@ def main() -> None:
         from graphgen_runtime import aliases
 
         aliases.install()  # the script is not compiled, and it may import langgraph
-        sys.meta_path[:0] = _OutputFirst(request["output"]), _AfterImport("graphgen_runtime.pregel", watch_runtime)
+        sys.meta_path[:0] = (
+            _OutputFirst(request["output"]),
+            _AfterImport("graphgen_runtime.engine.api.graph", watch_runtime),
+        )
     elif int((release := version("langgraph")).partition(".")[0]) < 1:
         sys.exit(f"This is LangGraph {release}.")
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from graphgen_runtime.engine.core.configs import (
+from graphgen_runtime.engine.core.config import (
     DEFAULT_RECURSION_LIMIT,
     ensure_config,
     merge_configs,

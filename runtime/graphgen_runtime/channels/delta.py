@@ -63,6 +63,19 @@ class DeltaChannel(ValueChannel):
         typed.key, typed.typ = key, concrete_type(annotation)
         return Field(CHANNEL, annotation, typed)
 
+    @staticmethod
+    def give_message_ids(write: Any) -> None:
+        """A reducer would give a message another id on each replay, so it gets one before it is saved."""
+        for at, item in enumerate(write) if isinstance(write, list) else ((None, write),):
+            if isinstance(item, dict) and (item.get("role") in _ROLES or item.get("type") in _MESSAGE_TYPES):
+                if at is None or find_spec("langchain_core") is None:
+                    item["id"] = item.get("id") or str(uuid4())
+                    continue
+                item = write[at] = import_module("langchain_core.messages").convert_to_messages([item])[0]
+            messages = sys.modules.get("langchain_core.messages.base")
+            if messages and isinstance(item, messages.BaseMessage):
+                item.id = str(uuid4()) if item.id is None else item.id
+
     def __eq__(self, other: object) -> bool:
         same_kind = isinstance(other, DeltaChannel) and other.snapshot_frequency == self.snapshot_frequency
         return same_kind and same_reducer(self.reducer, other.reducer)  # type: ignore[attr-defined]
@@ -71,16 +84,3 @@ class DeltaChannel(ValueChannel):
 def snapshot_value(stored: Any) -> Any:
     # By name, because LangGraph's own serializer makes a class of its own.
     return stored.value if type(stored).__name__ == "_DeltaSnapshot" else stored
-
-
-def give_message_ids(write: Any) -> None:
-    """A reducer would give a message another id on each replay, so it gets one before it is saved."""
-    for at, item in enumerate(write) if isinstance(write, list) else ((None, write),):
-        if isinstance(item, dict) and (item.get("role") in _ROLES or item.get("type") in _MESSAGE_TYPES):
-            if at is None or find_spec("langchain_core") is None:
-                item["id"] = item.get("id") or str(uuid4())
-                continue
-            item = write[at] = import_module("langchain_core.messages").convert_to_messages([item])[0]
-        messages = sys.modules.get("langchain_core.messages.base")
-        if messages and isinstance(item, messages.BaseMessage):
-            item.id = str(uuid4()) if item.id is None else item.id

@@ -1,150 +1,15 @@
-"""The stand-in for `StateGraph`. It collects a builder's calls and looks up their compiled wiring.
+"""`langgraph.graph.state`."""
 
-It cannot validate, lower or render. The compiler adds those by giving it another toolchain.
-"""
+from typing import TYPE_CHECKING
 
-from __future__ import annotations
-
-from abc import ABCMeta
-from collections.abc import Sequence
-from typing import Any, Self
-
-from graphgen_runtime.engine.core.binder import Binder, Collector
-from graphgen_runtime.engine.core.lookup import find_wiring
-from graphgen_runtime.engine.core.shape import JoinShape, Shape, join_channel
-from graphgen_runtime.engine.core.specs import Site, text
-from graphgen_runtime.engine.core.wiring import REGISTERED, Wiring
+from graphgen_runtime.engine.api.graph import CompiledStateGraph
+from graphgen_runtime.engine.lazy import lazy_exports
 from graphgen_runtime.engine.names import END, START
-from graphgen_runtime.pregel import CompiledStateGraph
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.api.stand_in import StateGraph
 
 __all__ = ["END", "START", "CompiledStateGraph", "StateGraph"]
 
-_INTERNALS = ("channels", "managed", "branches")
-
-
-class Toolchain:
-    """What a builder asks of its surroundings. This one is a deployment's: it knows only what was compiled."""
-
-    def locate(self) -> Site:
-        """The file and line of the builder call that is being made."""
-        return None
-
-    def record(self, builder: StateGraph, method: str) -> None:
-        """Told once of each call that the program makes on a builder."""
-
-    def check_schema(self, builder: StateGraph, schema: Any) -> None:
-        """Raise if a schema that was just added is malformed."""
-
-    def validate(self, builder: StateGraph, interrupts: Sequence[str]) -> None:
-        """Raise if the graph is invalid. Only valid graphs were compiled, so the lookup is check enough."""
-
-    def wiring_for(self, builder: StateGraph) -> Wiring:
-        return find_wiring(builder.shape(), REGISTERED)
-
-
-class StateGraph(Collector, metaclass=ABCMeta):
-    toolchain = Toolchain()
-
-    def __init__(self, state_schema: Any, context_schema: Any = None, **schemas: Any) -> None:
-        self.compiled = False
-        self.edges: set[tuple[str, str]] = set()
-        self.waiting_edges: set[tuple[tuple[str, ...], str]] = set()
-        self.edge_sites: dict[tuple[Any, str], Site] = {}
-        super().__init__(state_schema, context_schema, **schemas)
-        self.toolchain.record(self, "__init__")
-
-    def _locate(self) -> Site:
-        return self.toolchain.locate()
-
-    def _add_schema(self, schema: Any, managed_allowed: bool = True) -> None:
-        if schema not in self.schemas:
-            super()._add_schema(schema, managed_allowed)
-            self.toolchain.check_schema(self, schema)
-
-    def _changing(self, method: str) -> None:
-        self.toolchain.record(self, method)
-        if self.compiled:
-            import logging
-
-            message = "%s() on a graph that has already been compiled: the compiled graph does not change."
-            logging.getLogger("graphgen").warning(message, method)
-
-    def add_node(self, node: Any, action: Any = None, **options: Any) -> Self:
-        """Options: `defer`, `metadata`, `input_schema`, `destinations`, `retry_policy`, `cache_policy`, `timeout`,
-        `error_handler` and `trace_policy`."""
-        self._changing("add_node")
-        self._add_node(node, action, **options)
-        return self
-
-    def add_sequence(self, nodes: Sequence[Any]) -> Self:
-        self._changing("add_sequence")
-        for start, end in self._add_sequence(nodes):
-            self._add_edge(start, end)
-        return self
-
-    def add_edge(self, start_key: str | Sequence[str], end_key: str) -> Self:
-        """A list of starts is a join: `end_key` runs once they all have."""
-        self._changing("add_edge")
-        return self._add_edge(start_key, end_key)
-
-    def set_entry_point(self, key: str) -> Self:
-        self._changing("set_entry_point")
-        return self._add_edge(START, key)
-
-    def set_finish_point(self, key: str) -> Self:
-        self._changing("set_finish_point")
-        return self._add_edge(key, END)
-
-    def _add_edge(self, start: Any, end: str) -> Self:
-        start = start if isinstance(start, str) else tuple(start)
-        if END in ((start,) if isinstance(start, str) else start):
-            raise ValueError("END cannot be a start node")
-        if end == START:
-            raise ValueError("START cannot be an end node")
-        (self.edges if isinstance(start, str) else self.waiting_edges).add((start, end))
-        self.edge_sites.setdefault((start, end), self._locate())
-        return self
-
-    def add_conditional_edges(self, source: str, path: Any, path_map: Any = None) -> Self:
-        self._changing("add_conditional_edges")
-        self._add_router(source, path, path_map)
-        return self
-
-    def set_conditional_entry_point(self, path: Any, path_map: Any = None) -> Self:
-        self._changing("set_conditional_entry_point")
-        self._add_router(START, path, path_map)
-        return self
-
-    def set_node_defaults(self, **defaults: Any) -> Self:
-        """Defaults: `retry_policy`, `cache_policy`, `timeout`, `error_handler` and `trace_policy`."""
-        self.toolchain.record(self, "set_node_defaults")
-        self._set_defaults(**defaults)
-        return self
-
-    def validate(self, interrupt: Sequence[str] | None = None) -> Self:
-        self.toolchain.record(self, "validate")
-        self.toolchain.validate(self, interrupt or ())
-        self.compiled = True
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        hint = ": it is part of LangGraph's engine. Use the schemas, or compile().get_graph()" * (name in _INTERNALS)
-        raise AttributeError(f"'StateGraph' object has no attribute {name!r}{hint}", name=name, obj=self)
-
-    def shape(self) -> Shape:
-        joins = (
-            JoinShape(tuple(map(text, starts)), text(end), join_channel(starts, format(end)))
-            for starts, end in self.waiting_edges
-        )
-        edges = ((text(start), format(end)) for start, end in self.edges)
-        return super().shape()._replace(edges=tuple(sorted(edges)), joins=tuple(sorted(joins)))
-
-    def _wiring(self, interrupts: list[str]) -> Wiring:
-        self.toolchain.record(self, "compile")
-        self.toolchain.validate(self, interrupts)
-        self.compiled = True
-        return self.toolchain.wiring_for(self)
-
-
-# Loaders ask `isinstance(graph, StateGraph)` before they call `compile()`, also of a builder that was rewritten.
-StateGraph.register(Binder)
+# A program whose builders were all rewritten may annotate with CompiledStateGraph, and must not load the stand-in.
+__getattr__ = lazy_exports(__name__, {"engine.api.stand_in": "StateGraph"})

@@ -1,7 +1,5 @@
-"""Where `ToolRuntime.emit_output_delta` finds the stream of the tool call that is running."""
+"""`langgraph.pregel._tools`."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
-from typing import Any
+from graphgen_runtime.engine.bridge.tool_streams import _tool_call_writer
 
-_tool_call_writer: ContextVar[Callable[[Any], None] | None] = ContextVar("tool_call_writer", default=None)
+__all__ = ["_tool_call_writer"]

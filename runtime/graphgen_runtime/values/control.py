@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from graphgen_runtime.engine.lazy import layer
-from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, ROOT, OverwriteBase
+from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, ROOT, OverwriteBase, interrupt_id
 from graphgen_runtime.values.fields import annotated_names, object_as_pairs
 from graphgen_runtime.values.send import Send
 from graphgen_runtime.values.stored import stored_as_langgraph
@@ -17,12 +17,21 @@ _NO_ID = "placeholder-id"
 
 
 class CommandBase:
-    """A base other than `object`, so that the LangChain bridge can add its tool-output marker beside it."""
+    """A base other than `object`, so that LangChain's tool-output marker can be added beside it."""
 
     def __post_init__(self) -> None:
         # Without the marker, a LangChain tool turns the Command that it returns into text.
         if "langchain_core.tools.base" in sys.modules:
-            layer("engine.bridge.runnable").adopt()
+            mark_as_tool_output()
+
+
+@cache
+def mark_as_tool_output() -> None:
+    from langchain_core.messages.tool import ToolOutputMixin
+
+    for command in CommandBase.__subclasses__():
+        if not issubclass(command, ToolOutputMixin):
+            command.__bases__ += (ToolOutputMixin,)
 
 
 @stored_as_langgraph
@@ -86,9 +95,7 @@ class Interrupt:
 
     @classmethod
     def from_ns(cls, value: Any, ns: str) -> "Interrupt":
-        from graphgen_runtime.engine.xxh3 import xxh3_128_hex
-
-        return cls(value, xxh3_128_hex(ns.encode()))
+        return cls(value, interrupt_id(ns))
 
     @property
     def interrupt_id(self) -> str:

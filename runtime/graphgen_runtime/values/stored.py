@@ -1,5 +1,6 @@
 """Checkpoints record a value's module, so the types that they hold must say that they are LangGraph's."""
 
+from importlib import import_module
 from typing import Any, TypeVar
 
 T = TypeVar("T", bound=type)
@@ -12,6 +13,11 @@ def stored_as_langgraph(cls: T) -> T:
     return cls
 
 
+def type_named(name: str) -> Any:
+    """Finds a class as pickle would, but in the runtime's `types`, since a deployment has no `langgraph.types`."""
+    return getattr(import_module("graphgen_runtime.types"), name)
+
+
 def _reduce(value: Any) -> tuple[Any, ...]:
     cls = type(value)
     names = getattr(cls, "__dataclass_fields__", ("node", "arg", "timeout"))
@@ -21,9 +27,7 @@ def _reduce(value: Any) -> tuple[Any, ...]:
 
 
 def _rebuild(cls: str | type, fields: dict[str, Any]) -> Any:
-    from graphgen_runtime import types
-
-    value: Any = object.__new__(getattr(types, cls) if isinstance(cls, str) else cls)
+    value: Any = object.__new__(type_named(cls) if isinstance(cls, str) else cls)
     for name, field in fields.items():
         object.__setattr__(value, name, field)
     return value

@@ -82,13 +82,16 @@ def policies():
 
 
 def builder():
-    from graphgen_runtime.errors import ShapeError
     from graphgen_runtime.graph import StateGraph
 
-    try:
-        StateGraph(dict).add_node("other", print).set_entry_point("other").compile()
-    except ShapeError as error:
-        return error.differences
+    return list(StateGraph(dict).add_node("other", print).nodes)
+
+
+def late():
+    from graphgen_runtime.engine.api.late import wire_late  # noqa: F401 - ahead of the builder, whose layer is another
+    from graphgen_runtime.graph import StateGraph
+
+    return StateGraph(list).add_node("other", sorted).set_entry_point("other").compile().invoke([2, 1])
 
 
 def subgraphs():

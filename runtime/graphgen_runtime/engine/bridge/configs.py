@@ -5,24 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
+from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
 
 from graphgen_runtime.engine.names import CONF
 
 _SECRET_WORDS = ("key", "token", "secret", "password", "auth")
-
-
-def merge_callbacks(base: Any, added: Any) -> Any:
-    for given in (base, added):
-        if not (given is None or isinstance(given, (list, BaseCallbackManager))):
-            raise TypeError(f"`callbacks` must be a list of handlers or a manager, not a {type(given).__name__}")
-    if isinstance(base, BaseCallbackManager) and isinstance(added, BaseCallbackManager):
-        return base.merge(added)
-    manager, handlers = (base, added) if isinstance(base, BaseCallbackManager) else (added, base)
-    manager = manager.copy()
-    for handler in handlers or ():
-        manager.add_handler(handler)
-    return manager
 
 
 def manager_for(config: Mapping[str, Any], is_async: bool, more_tags: Sequence[str] | None = None) -> Any:

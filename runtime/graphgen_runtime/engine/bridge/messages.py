@@ -12,14 +12,11 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 
-from graphgen_runtime.engine.bridge import MESSAGE_EVENTS
-from graphgen_runtime.engine.lazy import layer
-from graphgen_runtime.engine.names import CONF, NS_SEP, TAG_HIDDEN, TAG_NOSTREAM
+from graphgen_runtime.engine.names import NS_SEP, TAG_HIDDEN, TAG_NOSTREAM
 from graphgen_runtime.values.control import Command
 from graphgen_runtime.values.fields import is_pydantic_class
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.stream import Item
 
 Namespace = tuple[str, ...]
@@ -105,23 +102,6 @@ class MessagesHandler(StreamHandler):
         self.sources.pop(run_id, None)
 
     on_llm_error = on_chain_error
-
-
-def stream_handlers(run: Run, manager: Any) -> list[Any]:
-    """The handlers that the run's tasks inherit, with those that feed its stream."""
-    stream, handlers = run.stream, manager.inheritable_handlers
-    assert stream
-    namespace = run.namespace()
-    arguments = stream.put, stream.subgraphs, tuple(namespace.split(NS_SEP)) if namespace else ()
-    if "messages" in stream.modes:
-        if stream.version == "v2" and run.config()[CONF].get(MESSAGE_EVENTS):
-            handlers = [*handlers, layer("engine.bridge.v3_handlers").MessageEventsHandler(*arguments)]
-        else:
-            # An outer v3 stream would make the models give events, where this reader wants tokens.
-            handlers = [*(h for h in handlers if not getattr(h, "gives_events", False)), MessagesHandler(*arguments)]
-    if "tools" in stream.modes:
-        handlers = [*handlers, layer("engine.bridge.v3_handlers").ToolsHandler(*arguments)]
-    return handlers
 
 
 def stream_pushed(message: BaseMessage, config: Any) -> None:

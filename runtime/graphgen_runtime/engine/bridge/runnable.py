@@ -1,14 +1,13 @@
-"""A compiled graph as a LangChain `Runnable`, and Runnables as nodes. This module loads without langchain-core."""
+"""A compiled graph as a LangChain `Runnable`. This module loads without langchain-core."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
+from graphgen_runtime.engine.bridge.tracing import adopt
 from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
-from graphgen_runtime.engine.lazy import layer
 from graphgen_runtime.engine.optional import needs_langchain
 
 # What a graph borrows from `Runnable`. They are listed so that `hasattr(graph, other)` imports nothing.
@@ -22,21 +21,6 @@ _SCHEMA_METHODS = frozenset(
 )
 _SCHEMA_PROPERTIES = {"InputType": "input_type", "OutputType": "output_type"}
 _INTERNALS = frozenset("attach_branch attach_edge attach_node channels trigger_to_nodes".split())
-
-
-@cache
-def adopt() -> None:
-    """Make graphs pass for Runnables, and a `Command` for what a tool may return. Neither can inherit that up front."""
-    from langchain_core.messages.tool import ToolOutputMixin
-    from langchain_core.runnables import Runnable
-
-    from graphgen_runtime.pregel import Pregel
-    from graphgen_runtime.values.control import CommandBase
-
-    Runnable.register(Pregel)
-    for command in CommandBase.__subclasses__():
-        if not issubclass(command, ToolOutputMixin):
-            command.__bases__ += (ToolOutputMixin,)
 
 
 def runnable_attribute(graph: Any, name: str) -> Any:
@@ -55,7 +39,8 @@ def runnable_attribute(graph: Any, name: str) -> Any:
 
 def _schemas(feature: str) -> Any:
     with needs_langchain(f"graph.{feature}"):
-        return layer("engine.bridge.schemas")
+        from graphgen_runtime.engine.bridge import schemas
+    return schemas
 
 
 def _runnable_class(feature: str) -> Any:
@@ -74,49 +59,9 @@ def _events(graph: Any, method: str, /, input: Any, config: Any = None, *, versi
     if version != "v3":
         return _borrow(graph, method)(input, config, version=version, **options)
 
+    from graphgen_runtime.engine.bridge.stream_events import project
+
     async def opened() -> Any:
-        return layer("engine.bridge.stream_events").project(graph, input, config, True, **options)
+        return project(graph, input, config, True, **options)
 
-    return (
-        opened()
-        if method == "astream_events"
-        else layer("engine.bridge.stream_events").project(graph, input, config, False, **options)
-    )
-
-
-def coerce_node(action: Any, name: str | None) -> Any:
-    """The Runnable that a dict or a generator function stands for."""
-    with needs_langchain("A node or router that is a dict or a generator"):
-        from langchain_core.runnables import RunnableLambda, RunnableParallel
-    return RunnableParallel(action) if isinstance(action, dict) else RunnableLambda(action, name=name)
-
-
-def has_native_async(runnable: Any) -> bool:
-    """Whether `ainvoke` stays on the event loop throughout, so that a timeout can cancel it."""
-    from langchain_core.runnables import Runnable, RunnableLambda, RunnableParallel, RunnableSequence
-    from langchain_core.runnables.base import RunnableBindingBase
-
-    from graphgen_runtime._internal._runnable import RunnableCallable, off_the_loop
-
-    if isinstance(runnable, RunnableBindingBase):
-        return has_native_async(runnable.bound)
-    if isinstance(runnable, RunnableSequence):
-        return all(map(has_native_async, runnable.steps))
-    if isinstance(runnable, RunnableParallel):
-        return all(map(has_native_async, runnable.steps__.values()))
-    if isinstance(runnable, (RunnableCallable, RunnableLambda)):
-        function = getattr(runnable, "afunc", None)
-        return function is not None and getattr(function, "func", None) is not off_the_loop
-    return type(runnable).ainvoke is not Runnable.ainvoke
-
-
-def nested_graphs(runnable: Any) -> Iterable[Any]:
-    """What a Runnable is made of or refers to, among which a child graph may be."""
-    from langchain_core.runnables import RunnableLambda, RunnableSequence
-
-    from graphgen_runtime._internal._runnable import RunnableCallable
-    from graphgen_runtime.engine.bridge.subgraphs import named_values
-
-    if isinstance(runnable, (RunnableCallable, RunnableLambda)):
-        return named_values(getattr(runnable, "func", None) or runnable.afunc)
-    return runnable.steps if isinstance(runnable, RunnableSequence) else ()
+    return opened() if method == "astream_events" else project(graph, input, config, False, **options)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableSequence
 
-from graphgen_runtime._internal._runnable import RunnableCallable, coerce_to_runnable
-from graphgen_runtime.engine.core.attempts import finish_inline
+from graphgen_runtime.engine.bridge.callable import RunnableCallable, coerce_to_runnable
+from graphgen_runtime.engine.core.attempts import Overlay, finish_inline, replacing
+from graphgen_runtime.engine.core.writes import write_choice
 from graphgen_runtime.engine.names import END, START
 
 if TYPE_CHECKING:
@@ -30,30 +31,26 @@ class Steps:
     def __init__(self, node: Node, program: Program) -> None:
         self.chain: list[Any] = []
         if node.name != START:
-            action = coerce_to_runnable(program.actions[node.key].target, name=node.name, trace=False)
+            action = coerce_to_runnable(node.options.runnable, name=node.name, trace=False)
             self.chain = action.steps if isinstance(action, RunnableSequence) else [action]
-        self.routers = [
-            (router, coerce_to_runnable(program.actions[router.key].target, name=None, trace=True))
-            for router in program.wiring.routers.get(node.key, ())
-        ]
+        self.routers = [coerce_to_runnable(each.spec.action.target, name=None, trace=True) for each in node.routers]
         # A trace numbers a node's steps, among which LangGraph counts its update and each of its edges.
-        edges = sum(source == node.key and target != END for source, target in program.wiring.edges)
+        edges = sum(label != END for label in program.edges[node.key])
         joins = sum(node.key in join.sources for join in program.joins.values())
         self.first_router = len(self.chain) + edges + joins + 2
 
     def chain_for(self, task: Task) -> list[Any]:
         """The node's own chain, unless the run has put another function in its place, as it does for an executor."""
-        run, key = task.run, task.node.key
-        function: Any = run.live.get(key)
-        if function is run.program.live(run.loop is not None).get(key):
+        live, node = task.run.live, task.node
+        if not isinstance(live, Overlay) or (function := vars(live).get(node.live_name)) is None:
             return self.chain
-        if task.node.awaits:
+        if node.awaits:
             step = RunnableCallable(
                 lambda state, **given: finish_inline(function(state, **given)), function, trace=False
             )
         else:
             step = coerce_to_runnable(function, name=None, trace=False)
-        step.takes = run.program.actions[key].takes
+        step.takes = node.options.action.takes
         return [step]
 
     async def write(self, task: Task, result: Any) -> list[Route]:
@@ -67,23 +64,12 @@ class Steps:
             states.append(state)
             return ()
 
-        live = {node.key: lambda *_, **__: result} | {router.key: postpone for router, _ in self.routers}
+        given = {node.live_name: lambda *_, **__: result} | {router.live_name: postpone for router in node.routers}
+        running = node.function(task, replacing(task, given))
         if node.awaits:
-            await node.function(task, {key: partial(_awaitable, function) for key, function in live.items()})
-        else:
-            node.function(task, live)
+            await running
+        calls = enumerate(zip(node.routers, self.routers, states, strict=True), self.first_router)
         return [
-            (
-                number,
-                runnable,
-                state,
-                task.route_anywhere if router.shape.targets is None else partial(task.route, router=router),
-            )
-            for number, ((router, runnable), state) in enumerate(
-                zip(self.routers, states, strict=True), self.first_router
-            )
+            (number, runnable, state, partial(write_choice, task, path_map=router.path_map))
+            for number, (router, runnable, state) in calls
         ]
-
-
-async def _awaitable(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    return function(*arguments, **keywords)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphgen_runtime.engine.bridge import MESSAGE_EVENTS
-from graphgen_runtime.engine.core.configs import ensure_config, patch_configurable
+from graphgen_runtime.engine.core.config import ensure_config, patch_configurable
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_CHECKPOINT_NS, NS_SEP
 from graphgen_runtime.stream._mux import StreamMux, TransformerFactory
 from graphgen_runtime.stream.run_stream import AsyncGraphRunStream, GraphRunStream

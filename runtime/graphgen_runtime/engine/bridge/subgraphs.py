@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.signatures import is_runnable
-from graphgen_runtime.engine.names import MISSING
+from graphgen_runtime.engine.names import MISSING, START
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.program import Program
@@ -19,7 +19,11 @@ def children_of(program: Program) -> dict[str, Any]:
     if program.serial == 0:  # only a graph that was compiled earlier can be a child
         return {}
     if program.children is None:
-        found = ((name, _find(node.action, program.serial)) for name, node in program.nodes.items())
+        found = (
+            (name, _find(node.options.runnable, program.serial))
+            for name, node in program.nodes.items()
+            if name != START
+        )
         program.children = {name: child for name, child in found if child is not None}
     return program.children
 
@@ -36,10 +40,19 @@ def _find(action: Any, compiled_at: int) -> Any:
             if candidate.checkpointer is not False and candidate.program.serial < compiled_at:
                 return candidate
         elif is_runnable(candidate):
-            from graphgen_runtime.engine.bridge.runnable import nested_graphs
-
             candidates.extend(nested_graphs(candidate))
     return None
+
+
+def nested_graphs(runnable: Any) -> Iterable[Any]:
+    """What a Runnable is made of or refers to, among which a child graph may be."""
+    from langchain_core.runnables import RunnableLambda, RunnableSequence
+
+    from graphgen_runtime.engine.bridge.callable import RunnableCallable
+
+    if isinstance(runnable, (RunnableCallable, RunnableLambda)):
+        return named_values(getattr(runnable, "func", None) or runnable.afunc)
+    return runnable.steps if isinstance(runnable, RunnableSequence) else ()
 
 
 def named_values(function: Any) -> Iterator[Any]:

@@ -13,31 +13,52 @@ from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.tracers.base import BaseTracer
 
 from graphgen_runtime.callbacks import GraphCallbackHandler
-from graphgen_runtime.engine.bridge import ambient
+from graphgen_runtime.engine.bridge import MESSAGE_EVENTS, ambient
 from graphgen_runtime.engine.bridge.configs import manager_for
-from graphgen_runtime.engine.bridge.messages import StreamHandler, stream_handlers
-from graphgen_runtime.engine.bridge.runnable import adopt
+from graphgen_runtime.engine.bridge.messages import MessagesHandler, StreamHandler
 from graphgen_runtime.engine.bridge.spans import Span
 from graphgen_runtime.engine.bridge.steps import steps_of
+from graphgen_runtime.engine.names import CONF, NS_SEP
 from graphgen_runtime.engine.unsupported import refuse
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.stream import Outbox
     from graphgen_runtime.engine.core.task import Task
 
 
-def watch(run: Run) -> Tracer | None:
-    adopt()
-    run.enter = ambient.enter
-    manager = manager_for(run.config(), run.loop is not None)
+def watch(run: Run, name: str) -> None:
+    hooks = run.hooks
+    hooks.enter = ambient.enter
+    manager = manager_for(run.config(), run.settings.loop is not None)
     if "ls_integration" not in manager.metadata:
         manager.metadata["ls_integration"] = manager.inheritable_metadata["ls_integration"] = "langgraph"
-    if run.stream:
-        manager.inheritable_handlers = stream_handlers(run, manager)
+    if hooks.outbox:
+        manager.inheritable_handlers = _with_stream_handlers(run, hooks.outbox, manager.inheritable_handlers)
     if manager.handlers or manager.inheritable_handlers:
-        return Tracer(run, manager)
-    run.callbacks_for = partial(_unwatched_callbacks, manager)
-    return None
+        hooks.tracer = tracer = Tracer(run, manager, name)
+        hooks.callbacks_for = tracer.callbacks_for
+    else:
+        hooks.callbacks_for = partial(_unwatched_callbacks, manager)
+
+
+def _with_stream_handlers(run: Run, outbox: Outbox, handlers: list[Any]) -> list[Any]:
+    """The handlers that the run's tasks inherit, with those that feed its stream."""
+    namespace = run.namespace()
+    arguments = outbox.put, outbox.subgraphs, tuple(namespace.split(NS_SEP)) if namespace else ()
+    if "messages" in outbox.modes:
+        if outbox.version == "v2" and run.config()[CONF].get(MESSAGE_EVENTS):
+            from graphgen_runtime.engine.bridge.v3_handlers import MessageEventsHandler
+
+            handlers = [*handlers, MessageEventsHandler(*arguments)]
+        else:
+            # An outer v3 stream would make the models give events, where this reader wants tokens.
+            handlers = [*(h for h in handlers if not getattr(h, "gives_events", False)), MessagesHandler(*arguments)]
+    if "tools" in outbox.modes:
+        from graphgen_runtime.engine.bridge.v3_handlers import ToolsHandler
+
+        handlers = [*handlers, ToolsHandler(*arguments)]
+    return handlers
 
 
 def _unwatched_callbacks(of_run: Any, task: Task) -> Any:
@@ -49,18 +70,17 @@ def _unwatched_callbacks(of_run: Any, task: Task) -> Any:
 
 
 class Tracer:
-    def __init__(self, run: Run, manager: Any) -> None:
+    def __init__(self, run: Run, manager: Any, name: str) -> None:
         if any(isinstance(handler, GraphCallbackHandler) for handler in manager.handlers):
             refuse("callbacks.GraphCallbackHandler")
         config = run.config()
-        self.span = Span(manager, run.input, config.get("run_name", run.graph.get_name()), config.get("run_id"))
+        self.span = Span(manager, run.input, config.get("run_name", name), config.get("run_id"))
         # These are the handlers of `astream_events` and `astream_log`, which want each Runnable's chunks.
         self.taps = [
             handler
-            for handler in (manager.handlers if run.loop else ())
+            for handler in (manager.handlers if run.settings.loop else ())
             if isinstance(handler, _StreamingCallbackHandler) and not isinstance(handler, StreamHandler)
         ]
-        run.callbacks_for = self._callbacks_for
 
     async def start(self) -> None:
         await self.span.__aenter__()
@@ -70,13 +90,13 @@ class Tracer:
             self.span.output = output
             await self.span.end(error)
 
-    def _callbacks_for(self, task: Task) -> Any:
+    def callbacks_for(self, task: Task) -> Any:
         return _with_progress(task, self.span.started.get_child(f"graph:step:{task.step}"))
 
     async def attempt(self, task: Task) -> None:
         steps, config = steps_of(task), task.config()
-        manager = manager_for(config, task.run.loop is not None)
-        if policy := task.node.trace_policy:
+        manager = manager_for(config, task.run.settings.loop is not None)
+        if policy := task.node.options.trace_policy:
             manager.handlers = [_Processed(each, policy) if _records(each) else each for each in manager.handlers]
         async with Span(manager, task.input, task.node.name) as span:
             span.output = await self._call_node(steps.chain_for(task), span, config)

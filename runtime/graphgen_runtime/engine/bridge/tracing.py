@@ -4,33 +4,46 @@ from __future__ import annotations
 
 import sys
 import warnings
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
-from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.core.program import CompiledGraph
 from graphgen_runtime.engine.optional import needs_langchain
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.bridge.tracer import Tracer
     from graphgen_runtime.engine.core.run import Run
 
 
-def attach(run: Run) -> Tracer | None:
-    """Give the run's tasks their callbacks, and return a tracer if any handler listens."""
+@cache
+def adopt() -> None:
+    """Make graphs pass for Runnables, and a `Command` for what a tool may return. Neither can inherit that up front."""
+    from langchain_core.runnables import Runnable
+
+    from graphgen_runtime.values.control import mark_as_tool_output
+
+    Runnable.register(CompiledGraph)
+    mark_as_tool_output()
+
+
+def attach(run: Run, name: str) -> None:
+    """Give the run's tasks their callbacks, and the run a tracer if any handler listens."""
     # What is installed is imported now, since a node may import its model late.
-    if LANGCHAIN_CONFIG not in sys.modules and not _load_langchain(run):
-        return None
-    return layer("engine.bridge.tracer").watch(run)
+    if LANGCHAIN_CONFIG in sys.modules or _load_langchain(run):
+        import graphgen_runtime.engine.bridge.tracer as tracer
+
+        adopt()
+        tracer.watch(run, name)
 
 
 def _load_langchain(run: Run) -> bool:
     if run.config()["callbacks"] or sys.modules.get("langchain_core", True) and find_spec("langchain_core"):
         with needs_langchain("config['callbacks']"):
-            layer("engine.bridge.tracer")
+            import langchain_core.runnables.config  # noqa: F401
         return True
     if run.program.tracing_switched_on:
         warnings.warn(
-            "LangSmith tracing is on, but nothing is traced without langchain-core. Install it.", stacklevel=6
+            "LangSmith tracing is on, but nothing is traced without langchain-core. Install it.", stacklevel=7
         )
     return False  # no model and no message can exist, so there is nothing to stream

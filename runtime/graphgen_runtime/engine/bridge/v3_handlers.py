@@ -11,8 +11,8 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers._streaming import _V2StreamingCallbackHandler
 
 from graphgen_runtime.engine.bridge.messages import MessagesHandler, StreamHandler, reply_in
+from graphgen_runtime.engine.bridge.tool_streams import _tool_call_writer
 from graphgen_runtime.errors import GraphDrained, GraphInterrupt
-from graphgen_runtime.pregel._tools import _tool_call_writer
 
 
 class MessageEventsHandler(MessagesHandler, _V2StreamingCallbackHandler):

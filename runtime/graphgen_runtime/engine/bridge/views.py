@@ -4,7 +4,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnablePassthrough, graph
 
-from graphgen_runtime._internal._runnable import RunnableCallable
+from graphgen_runtime.engine.bridge.callable import RunnableCallable
 from graphgen_runtime.engine.names import START
 
 

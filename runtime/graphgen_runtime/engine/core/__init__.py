@@ -1,1 +1,1 @@
-"""The superstep logic. It decides and does no I/O: the drivers run its tasks."""
+"""One graph and one run of it: what is bound to a wiring, and what happens in a step."""

@@ -1,4 +1,4 @@
-"""Running a task's node function, and what follows when it raises.
+"""One attempt of a task: calling its generated function, under its timeout, with each callable in the right form.
 
 These are coroutines so that one copy serves both kinds of run. In a sync run nothing in them suspends, and
 `finish_inline` steps them to their end without an event loop.
@@ -6,24 +6,26 @@ These are coroutines so that one copy serves both kinds of run. In a sync run no
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Callable, Coroutine, Mapping
+import sys
+import time
+from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.allowance import executor_for
+from graphgen_runtime.engine.core.context import ambient_config, current_task
+from graphgen_runtime.engine.core.shape import ASYNC, PLAIN, RUNNABLE
+from graphgen_runtime.engine.core.writes import ReturnedRunnable
+from graphgen_runtime.errors import NodeTimeoutError
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.signatures import Action
     from graphgen_runtime.engine.core.task import Task
+    from graphgen_runtime.engine.core.wiring import Live
 
 T = TypeVar("T")
-Live = Mapping[str, Callable[..., Any]]
 
 _SUSPENDED = "Something awaited the event loop during a sync call. Use the async form of the call."
-
-
-class ReturnedRunnable(Exception):
-    """A node returned a Runnable, whose output is the node's real result. Calling it may need an `await`."""
 
 
 def finish_inline(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -41,42 +43,23 @@ def step_through(task: Task, live: Live) -> None:
         raise RuntimeError(_SUSPENDED)
 
 
-def in_thread(loop: Any, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """A future for a plain function's result, which the loop's default executor computes in a copy of this context."""
-
-    def call() -> Any:
-        try:
-            return function(*arguments, **keywords)
-        except StopIteration as error:  # a future cannot hold one, and would never finish
-            raise stopped_iteration(error)  # noqa: B904
-
-    return loop.run_in_executor(layer("engine.drivers.allowance").executor_for(loop), copy_context().run, call)
-
-
-def stopped_iteration(error: StopIteration) -> RuntimeError:
-    failure = RuntimeError("A node or router raised StopIteration")
-    failure.__cause__ = error
-    return failure
-
-
 def attempt_inline(task: Task, live: Live) -> None:
     finish_inline(attempt(task))
 
 
 async def attempt(task: Task) -> None:
     """One attempt, under the node's timeout and the run's tracer."""
+    tracer = task.run.hooks.tracer
     if task.node.timeout is not None and task.clock is None:
-        from graphgen_runtime.engine.core.timeouts import attempt_in_time
-
-        await attempt_in_time(task)
-    elif task.run.tracer and task.node.runs_user_code:
-        await task.run.tracer.attempt(task)
+        await _attempt_in_time(task)
+    elif tracer and task.node.runs_user_code:
+        await tracer.attempt(task)
     else:
-        await call_node(task, task.run.live)
+        await _call_function(task, task.run.live)
 
 
-async def call_node(task: Task, live: Live) -> None:
-    node, loop = task.node, task.run.loop
+async def _call_function(task: Task, live: Live) -> None:
+    node, loop = task.node, task.run.settings.loop
     try:
         if node.awaits:
             await node.function(task, live)
@@ -87,23 +70,151 @@ async def call_node(task: Task, live: Live) -> None:
         return
     except ReturnedRunnable as returned:
         runnable = returned.args[0]
-    await finish_with_runnable(task, runnable, live)
+    await finish_with_runnable(task, runnable)
 
 
-async def finish_with_runnable(task: Task, runnable: Any, live: Live) -> None:
-    from graphgen_runtime.engine.core.awaitables import call_runnable
-
-    await finish_with(task, await call_runnable(runnable, task.run.loop is not None)(task.input), live)
+async def finish_with_runnable(task: Task, runnable: Any) -> None:
+    await finish_with(task, await _call_runnable(runnable, task.run.settings.loop is not None)(task.input))
 
 
-async def finish_with(task: Task, result: Any, live: Live) -> None:
+async def finish_with(task: Task, result: Any) -> None:
     """Run the node's writers and routers as if the node had returned `result`."""
+    await _call_function(task, replacing(task, {task.node.live_name: lambda *_, **__: result}))
 
-    def supply(*_: Any, **__: Any) -> Any:
-        return result
 
-    async def supply_later(*_: Any, **__: Any) -> Any:
-        return result
+def replacing(task: Task, functions: dict[str, Callable[..., Any]]) -> Live:
+    """The run's `live`, with these plain functions in the place of some of the task's own."""
+    if task.node.awaits:
+        functions = {name: _as_coroutine(function) for name, function in functions.items()}
+    return Overlay(task.run.live, functions)  # type: ignore[return-value]
 
-    supplied = {task.node.key: supply_later if task.node.awaits else supply}
-    await call_node(task, ChainMap(supplied, live))  # type: ignore[arg-type]
+
+class Overlay:
+    def __init__(self, below: Live, functions: dict[str, Callable[..., Any]]) -> None:
+        vars(self).update(functions)
+        self.__below = below
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__below, name)
+
+
+# The forms of a callable
+
+
+def awaitable_form(action: Action, name: str, is_async: bool, is_router: bool) -> Callable[..., Awaitable[Any]]:
+    """What a generated `async def` awaits, in a sync or an async run."""
+    target = action.target
+    if action.kind == PLAIN:
+        return _off_the_loop(target) if is_async else _as_coroutine(target)
+    if action.kind == RUNNABLE:
+        target = _call_runnable(target, is_async)
+    if is_async:
+        return _in_own_task(target) if is_router else target
+
+    def refuse(*_: Any, **__: Any) -> Any:
+        raise TypeError(f'No synchronous function provided to "{name}". It is async: use ainvoke or astream.')
+
+    return refuse if action.kind == ASYNC else target
+
+
+def _as_coroutine(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+    async def call(state: Any, **injected: Any) -> Any:
+        return function(state, **injected)
+
+    return call
+
+
+def _off_the_loop(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+    return lambda state, **injected: in_thread(sys.modules["asyncio"].get_running_loop(), function, state, **injected)
+
+
+def _in_own_task(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+    return lambda state, **injected: sys.modules["asyncio"].ensure_future(function(state, **injected))
+
+
+def _call_runnable(runnable: Any, is_async: bool) -> Callable[[Any], Awaitable[Any]]:
+    is_graph = getattr(type(runnable), "is_compiled_graph", False)
+
+    def config() -> Any:
+        # A child graph finds its parent task by itself. It needs a config only where one has to be merged.
+        task = current_task.get()
+        if is_graph and runnable.config is None and task is not None and task.run.settings.is_unconfigured:
+            return None
+        return ambient_config()
+
+    async def invoke(state: Any) -> Any:
+        return runnable.invoke(state, config())
+
+    return (lambda state: runnable.ainvoke(state, config())) if is_async else invoke
+
+
+def in_thread(loop: Any, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    """A future for a plain function's result, which the loop's default executor computes in a copy of this context."""
+
+    def call() -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except StopIteration as error:  # a future cannot hold one, and would never finish
+            raise RuntimeError("A node or router raised StopIteration") from error
+
+    return loop.run_in_executor(executor_for(loop), copy_context().run, call)
+
+
+# Timeouts, which cover one attempt of an async node
+
+
+class Clock:
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+        self.started = self.progressed = time.monotonic()
+        self.running = True
+        # Whether a chunk or a callback counts as progress, and not only a heartbeat.
+        self.is_automatic = policy.idle_timeout is not None and policy.refresh_on == "auto"
+
+    def touch(self) -> None:
+        self.progressed = time.monotonic()
+
+    def deadline(self) -> tuple[float, str]:
+        limits = (self.started, self.policy.run_timeout, "run"), (self.progressed, self.policy.idle_timeout, "idle")
+        return min((since + limit, kind) for since, limit, kind in limits if limit is not None)
+
+
+def sync_timeout_error(name: str) -> ValueError:
+    return ValueError(
+        f"Node timeouts are only supported for async nodes, and node {name!r} is sync. "
+        "Make it a coroutine function and use ainvoke or astream, or remove its timeout."
+    )
+
+
+async def _attempt_in_time(task: Task) -> None:
+    if task.run.settings.loop is None:
+        raise sync_timeout_error(task.node.name)
+    import asyncio
+    import copy
+
+    # The attempt writes to a copy, so one that ignores its cancellation cannot write late.
+    task.id()
+    timed = copy.copy(task)
+    timed.known_config = None
+    timed.clock = clock = Clock(task.node.timeout)
+    job = asyncio.ensure_future(_enter_and_attempt(timed))
+    try:
+        while not job.done():
+            deadline, kind = clock.deadline()
+            if (now := time.monotonic()) >= deadline:
+                limits = {"run_timeout": clock.policy.run_timeout, "idle_timeout": clock.policy.idle_timeout}
+                raise NodeTimeoutError(task.node.name, now - clock.started, kind=kind, **limits)
+            await asyncio.wait([job], timeout=deadline - now)
+        task.take_writes_of(timed)
+        task.first_attempt_time = timed.first_attempt_time
+        job.result()
+    finally:
+        clock.running = False
+        task.answers, task.asked, task.children = timed.answers, timed.asked, timed.children
+        if job.cancel():
+            job.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+
+
+async def _enter_and_attempt(task: Task) -> None:
+    task.run.hooks.enter(task)
+    await attempt(task)

@@ -1,16 +1,18 @@
-"""Triggers that wait: joins, and the triggers of deferred nodes."""
+"""What a run keeps besides its state: joins, the triggers of deferred nodes, and keys that name a channel class."""
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection, Container, Iterable
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.names import BRANCH
+from graphgen_runtime.engine.core.updates import Update, writes_by_key
+from graphgen_runtime.engine.names import CONF, MISSING, trigger_channel
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.program import Program
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
+    from graphgen_runtime.engine.core.wiring import Join
 
 
 class Barriers:
@@ -21,41 +23,27 @@ class Barriers:
         self.arrived: dict[str, set[str]] = {}
         self.held: dict[str, str] = {}  # channel -> the label that it will trigger
         self.open: dict[str, str] = {}
-        # What the last `settle` did, for the checkpoint's versions
+        # What the last step did
+        self.completed: dict[Join, None] = {}
         self.changed: set[str] = set()
         self.opened: set[str] = set()
-        self.was_idle = False
+        self.has_released = False
 
-    def settle(self, run: Run, tasks: list[Task], ends_step: bool) -> None:
+    def note(self, run: Run, tasks: list[Task]) -> None:
+        """Empty the barriers that started these tasks, and count their arrivals."""
         if self.changed:
-            self.changed, self.opened = set(), set()
+            self.completed, self.changed, self.opened, self.has_released = {}, set(), set(), False
         if self.open:
             self._empty_those_that_fired(tasks)
-        if (deferred := self.program.deferred) and not deferred.isdisjoint(run.ready):
-            for label in deferred.intersection(run.ready):
-                self.open.pop(BRANCH + label, None)
-                self.held[BRANCH + label] = label
-                self.changed.add(BRANCH + label)
-            run.ready = tuple(label for label in run.ready if label not in deferred)
-        last_join = None
+            run.due = tuple(self.open.values())
         for task in tasks:
             for join in task.arrivals:
-                if join is not last_join:
-                    last_join, channel = join, join.channel
-                    arrived, size = self.arrived.setdefault(channel, set()), self.program.join_sizes[channel]
+                arrived = self.arrived.setdefault(join.channel, set())
                 if task.node.key not in arrived:
                     arrived.add(task.node.key)
-                    self.changed.add(channel)
-                    if len(arrived) == size:
-                        self.fill(channel, released=False)
-        self.was_idle = not self.opened and run.nodes.keys().isdisjoint(run.ready)
-        if self.held and ends_step and self.was_idle:
-            self.open |= self.held
-            self.opened.update(self.held)
-            self.changed.update(self.held)
-            self.held = {}
-        if self.changed:
-            run.due = tuple(self.open.values())
+                    self.changed.add(join.channel)
+                    if len(arrived) == join.size:
+                        self.completed[join] = None
 
     def _empty_those_that_fired(self, tasks: list[Task]) -> None:
         for task in tasks:
@@ -64,14 +52,29 @@ class Barriers:
                     self.arrived.pop(channel, None)
                     self.changed.add(channel)
 
-    def fill(self, channel: str, released: bool) -> None:
-        """A join has all its sources."""
-        target = self.program.nodes[self.program.joins[channel].target]
-        if target.defer and not released:
-            self.held[channel] = target.label
-        else:
-            self.open[channel] = target.label
-            self.opened.add(channel)
+    def open_for(self, run: Run, channel: str, label: str) -> None:
+        self.open[channel] = label
+        self.opened.add(channel)
+        run.due += (label,)
+
+    def defer(self, run: Run, labels: Collection[str]) -> None:
+        """Hold back what this step triggered of `labels`. If it triggered nothing else, release all that is held."""
+        for channel in [channel for channel in self.opened if self.open[channel] in labels]:
+            self.opened.remove(channel)
+            self.held[channel] = self.open.pop(channel)
+        if triggered := [label for label in run.ready if label in labels]:
+            for label in triggered:
+                channel = trigger_channel(label)
+                self.open.pop(channel, None)
+                self.held[channel] = label
+                self.changed.add(channel)
+            run.ready = tuple(label for label in run.ready if label not in labels)
+        if self.held and run.ends_step and is_idle(run):
+            self.open |= self.held
+            self.opened.update(self.held)
+            self.changed.update(self.held)
+            self.held, self.has_released = {}, True
+        run.due = tuple(self.open.values())
 
     def stored_values(self, versions: Container[str]) -> dict[str, Any]:
         """Each barrier as a checkpoint holds it. A deferred one is paired with whether it has been released."""
@@ -79,27 +82,81 @@ class Barriers:
         for channel, join in self.program.joins.items():
             if channel in versions:
                 arrived = set(self.arrived.get(channel, ()))
-                values[channel] = (arrived, channel in self.open) if self.program.nodes[join.target].defer else arrived
+                values[channel] = (arrived, channel in self.open) if join.label in self.program.deferred else arrived
         return values
 
     def restore(self, run: Run, values: dict[str, Any], config: Any) -> None:
         for channel, value in values.items():
             join = self.program.joins.get(channel)
             node = self.program.nodes[join.target] if join else self.program.by_trigger.get(channel)
-            if node is None or not (join or node.defer):
+            if node is None or not (join or node.options.defer):
                 continue
             is_pair = isinstance(value, (list, tuple)) and len(value) == 2 and isinstance(value[1], bool)
-            if is_pair != node.defer:
+            if is_pair != node.options.defer:
                 raise ValueError(
-                    f"Thread {config['configurable']['thread_id']!r} was saved when node {node.name!r} had "
+                    f"Thread {config[CONF]['thread_id']!r} was saved when node {node.name!r} had "
                     f"defer={is_pair}. Set it back to continue the thread."
                 )
-            content, released = value if is_pair else (value, False)
-            if join is None:
-                (self.open if released else self.held)[channel] = node.label
-            else:
+            content, is_released = value if is_pair else (value, True)
+            if join:
                 self.arrived[channel] = set(content)
-                if len(content) == self.program.join_sizes[channel]:
-                    self.fill(channel, released)
+            if not join or len(content) == join.size:
+                (self.open if is_released else self.held)[channel] = node.label
         run.due = tuple(self.open.values())
-        self.opened.clear()
+
+
+def is_idle(run: Run) -> bool:
+    """Whether the step triggered no node. Sends do not count, nor do the deferred nodes that this releases."""
+    barriers = run.barriers
+    if barriers and barriers.opened:
+        return barriers.has_released
+    return run.program.by_label.keys().isdisjoint(run.ready)
+
+
+class Channels:
+    """The channel objects decide, and the state dict mirrors their values."""
+
+    def __init__(self, run: Run) -> None:
+        self.by_key = {key: spec.from_checkpoint(MISSING) for key, spec in run.program.channels.items()}
+        self.changed: list[str] = []  # by the last `update`
+        self.mirror(run)
+
+    def update(self, run: Run, tasks: list[Task], keys: Iterable[str]) -> None:
+        writes = writes_by_key(update for task in tasks for update in task.updates())
+        finishes = run.ends_step and is_idle(run)
+        self.changed = []
+        for key in keys:
+            channel = self.by_key[key]
+            changed = key in writes and channel.update(writes[key])
+            if run.ends_step and not changed and channel.is_available():
+                changed = channel.update(())  # what lasts one step ends here
+            if (finishes and channel.finish()) or changed:
+                self.changed.append(key)
+        self.mirror(run)
+        if any(key in run.settings.output_set and key in run.state for key in self.changed):
+            run.is_silent = False
+
+    def restore(self, values: dict[str, Any]) -> None:
+        for key in self.by_key.keys() & values.keys():
+            self.by_key[key] = self.by_key[key].from_checkpoint(values[key])
+
+    def mirror(self, run: Run) -> None:
+        for key, channel in self.by_key.items():
+            _show(run.state, key, channel)
+        run.restore_order()
+
+    def preview(self, state: dict[str, Any], updates: Iterable[Update], keys: Container[str]) -> None:
+        """Show in `state` what the channels would hold after these updates alone."""
+        writes = writes_by_key(updates)
+        for key, channel in self.by_key.items():
+            if key in keys:
+                trial = channel.copy()
+                trial.update(writes.get(key, []))
+                _show(state, key, trial)
+
+
+def _show(state: dict[str, Any], key: str, channel: Any) -> None:
+    if channel.is_available():
+        state[key] = channel.get()
+    else:
+        state.pop(key, None)

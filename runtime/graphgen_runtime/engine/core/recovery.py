@@ -8,24 +8,39 @@ from collections.abc import Awaitable, Sequence
 from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.answers import is_invalid_resume
-from graphgen_runtime.engine.core.attempts import (
-    ReturnedRunnable,
-    attempt,
-    finish_inline,
-    finish_with,
-    finish_with_runnable,
+from graphgen_runtime.engine.core.attempts import attempt, finish_inline, finish_with, finish_with_runnable
+from graphgen_runtime.engine.core.config import without_task_ids
+from graphgen_runtime.engine.core.writes import ReturnedRunnable
+from graphgen_runtime.errors import (
+    GraphBubbleUp,
+    GraphDrained,
+    GraphInterrupt,
+    NodeCancelledError,
+    ParentCommand,
+    is_invalid_resume,
 )
-from graphgen_runtime.engine.core.configs import without_task_ids
-from graphgen_runtime.errors import GraphBubbleUp, GraphDrained, GraphInterrupt, NodeCancelledError, ParentCommand
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
 
 
-async def recover(task: Task, error: BaseException, outer: Context) -> None:
-    """Bring a task whose first attempt raised to its end: it has its writes, or `error` and perhaps `handler`."""
+async def conclude(task: Task, error: BaseException, outer: Context) -> None:
+    """Bring a task whose first attempt raised to its end: it has its writes, or `error` and perhaps `handler`.
+
+    `outer` is the context that the task's own was copied from.
+    """
+    hooks = task.run.hooks
+    if type(error) is GraphInterrupt:
+        _give_up(task, error.with_traceback(None))
+    else:
+        await _recover(task, error, outer)
+    hooks.finished(task)
+    if task.handler and hooks.saver:
+        await hooks.saver.wait()  # a thread that stops in the handler must not run the failed task again
+
+
+async def _recover(task: Task, error: BaseException, outer: Context) -> None:
     while True:
         error = _translate_cancellation(task, error)
         try:
@@ -39,22 +54,24 @@ async def recover(task: Task, error: BaseException, outer: Context) -> None:
         except GeneratorExit:
             raise
         except BaseException as again:
-            error = again
-    give_up(task, error)
+            was_commanded, error = isinstance(error, ParentCommand), again
+            if was_commanded and is_failure(error):
+                break  # as in LangGraph, the subgraph that gave the command does not run again
+    _give_up(task, error)
 
 
-def give_up(task: Task, error: BaseException) -> None:
+def _give_up(task: Task, error: BaseException) -> None:
     task.error = error
     if task.node.handler and is_failure(error) and not is_invalid_resume(error):
         task.handler = handler_for(task)
-    task.run.troubled.append(task)
+    task.run.raised.append(task)
 
 
 def _remedy(task: Task, error: BaseException, outer: Context) -> Awaitable[None] | None:
     if isinstance(error, ReturnedRunnable):
-        return finish_with_runnable(task, error.args[0], task.run.live)
+        return finish_with_runnable(task, error.args[0])
     if isinstance(error, ParentCommand) and _is_addressed_to(task, error):
-        return finish_with(task, error.args[0], task.run.live)
+        return finish_with(task, error.args[0])
     if is_failure(error) and (delay := _retry_delay(task, error)) is not None:
         return _retry(task, error, delay, outer)
     return None
@@ -73,17 +90,19 @@ def has_failed(task: Task) -> bool:
 
 def handler_for(task: Task) -> Task:
     assert task.node.handler
-    handler = task.run.new_task(task.node.handler)
-    handler.step, handler.input, handler.failed = task.step, task.input, task
+    handler = task.run.new_task(task.node.handler, task.input)
+    handler.step, handler.failed = task.step, task
     return handler
 
 
 def _translate_cancellation(task: Task, error: BaseException) -> BaseException:
-    """A CancelledError that the node raised of itself is a failure. One from outside goes on."""
+    """A node that raises CancelledError, or whose own task is cancelled, has failed. The run's cancellation goes on."""
     asyncio = sys.modules.get("asyncio")
     if asyncio is None or not isinstance(error, asyncio.CancelledError):
         return error
-    if task.run.loop and asyncio.current_task().cancelling():
+    caller = task.run.caller
+    is_stopping = caller is None or caller.done() or caller.cancelling()
+    if task.run.settings.loop and is_stopping and asyncio.current_task().cancelling():
         raise error
     failure = NodeCancelledError(task.node.name)
     failure.__cause__ = error
@@ -95,7 +114,7 @@ def _is_addressed_to(task: Task, signal: ParentCommand) -> bool:
     if command.graph == command.PARENT:
         from dataclasses import replace
 
-        parent = task.run.parent
+        parent = task.run.settings.parent
         signal.args = (replace(command, graph=parent.namespace() if parent else ""),)
         return False
     return command.graph in (namespace, without_task_ids(namespace), task.node.name)
@@ -105,7 +124,7 @@ def _retry_delay(task: Task, error: BaseException) -> float | None:
     if isinstance(error, NodeCancelledError) and error.node == task.node.name:
         return None
     error.add_note(f"During task with name '{task.node.name}' and id '{task.id()}'")
-    policy = next((policy for policy in task.node.retry_policy if _matches(policy.retry_on, error)), None)
+    policy = next((policy for policy in task.node.options.retry_policies() if _matches(policy.retry_on, error)), None)
     if policy is None or task.attempt >= policy.max_attempts or is_invalid_resume(error):
         return None
     delay = min(policy.max_interval, policy.initial_interval * policy.backoff_factor ** (task.attempt - 1))
@@ -124,7 +143,7 @@ def _matches(retry_on: Any, error: BaseException) -> bool:
 
 async def _retry(task: Task, error: BaseException, delay: float, outer: Context) -> None:
     task.first_attempt_time = task.first_attempt_time or time.time()
-    if task.run.loop:
+    if task.run.settings.loop:
         await sys.modules["asyncio"].sleep(delay)
     else:
         time.sleep(delay)
@@ -133,22 +152,23 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
         logging.getLogger("graphgen").info(message, task.node.name, delay, task.attempt, exc_info=error)
     task.attempt += 1
     task.asked, task.known_config = 0, None
-    task.clear_writes()
+    task.take_writes_of(task.run.new_task(task.node))  # which has none
     context = outer.copy()  # without what the failed attempt set
-    context.run(task.run.enter, task)
-    if task.run.loop:
-        await task.run.loop.create_task(attempt(task), context=context)
+    context.run(task.run.hooks.enter, task)
+    if task.run.settings.loop:
+        await task.run.settings.loop.create_task(attempt(task), context=context)
     else:
         context.run(finish_inline, attempt(task))
 
 
-def resolve(run: Run, tasks: list[Task]) -> None:
+def resolve(run: Run) -> None:
     """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
+    tasks = run.tasks
     if len(tasks) == 1 and tasks[0].handler is None:
-        raise run.troubled.pop().error  # type: ignore[misc]
+        raise run.raised.pop().error  # type: ignore[misc]
     tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
-    errors = [task.error for task in run.troubled if task.error and not task.handler]
-    run.troubled.clear()
+    errors = [task.error for task in run.raised if task.error and not task.handler]
+    run.raised.clear()
     if others := [error for error in errors if not isinstance(error, GraphInterrupt)]:
         raise min(others, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained)))
     if errors:

@@ -1,171 +1,217 @@
-"""`Run`: the state of one invocation, and the planning of its steps."""
+"""`Run`: one call of a graph. The generated loop asks it for each step's tasks, and then for their updates."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.context import current_task
+from graphgen_runtime.engine.core.barriers import Barriers, Channels
+from graphgen_runtime.engine.core.config import Config, complete_config, placed
+from graphgen_runtime.engine.core.hooks import NO_HOOKS, Hooks
 from graphgen_runtime.engine.core.task import Task
-from graphgen_runtime.engine.core.updates import Update
-from graphgen_runtime.engine.lazy import layer
-from graphgen_runtime.engine.names import DEFAULT_RECURSION_LIMIT, INTERRUPT, MISSING, ROOT, START
-from graphgen_runtime.errors import GraphDrained, GraphInterrupt, GraphRecursionError
+from graphgen_runtime.engine.core.updates import Update, reconcile
+from graphgen_runtime.engine.names import CONF, DEFAULT_RECURSION_LIMIT, INTERRUPT, MISSING, ROOT, START
+from graphgen_runtime.errors import GraphRecursionError
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.barriers import Barriers
-    from graphgen_runtime.engine.core.channel_set import ChannelSet
-    from graphgen_runtime.engine.core.monitor import Monitor
-    from graphgen_runtime.engine.core.program import Node
-    from graphgen_runtime.engine.core.stream import Outlets, Stream
-    from graphgen_runtime.engine.durable.session import Session
-    from graphgen_runtime.pregel import CompiledStateGraph
+    from graphgen_runtime.engine.core.program import Node, Program
+    from graphgen_runtime.engine.core.stream import Outlets
+    from graphgen_runtime.engine.core.wiring import Join
 
-_set_current_task = current_task.set
+_NO_UPDATE: Update = {}
 
 
-class Run:
-    """What most runs never set defaults on the class, so that starting one costs little."""
+class Settings:
+    """What a run was given, or took from the task that called it. None of it changes once the first step is planned."""
 
-    # With all of them in its dict, a run would have more attributes than CPython's quick layout holds.
-    __slots__ = (
-        *"graph program apply reducers nodes lone_nodes live state size output_keys output_set silent".split(),
-        *"step stop ready due sends troubled controls monitor tracer enter is_watched __dict__ __weakref__".split(),
-    )
+    output_keys: str | list[str]
+    output_set: frozenset[str]
+    controls: list[Any]  # holds the RunControl once there is one; shared with parent and children
 
     parent: Task | None = None  # the task that called this graph
     depth = 0  # how many graphs are above it
     call_number = 0  # how many graphs that task had called before
     loop: Any = None  # the event loop of an async run
-    known_config: dict[str, Any] | None = None
-    task_base: dict[str, Any] | None = None  # the part of the config that all its tasks share
-    unconfigured = False  # nobody up the chain gave a config, so none is built until a node asks
+    is_unconfigured = False  # nobody up the chain gave a config, so none is built until a node asks
     recursion_limit = DEFAULT_RECURSION_LIMIT
     max_concurrency: int | None = None
+    step_timeout: float | None = None
     context: Any = None
     store: Any = None
-    cache: Any = None
 
-    stream: Stream | None = None
-    outlets: Outlets | None = None  # where its chunks go, by mode
-    child_outlets: Outlets | None = None
-    custom_outlet: Callable[[Any], None] | None = None
-    callbacks_for: Callable[[Task], Any] | None = None  # makes the `callbacks` of a task's config
-
-    session: Session | None = None
+    checkpointer: Any = None  # what the graph was compiled with, which may be True or False
     saver: Any = None  # the one that its children inherit, even if it saves nothing itself
     durability: str | None = None
-    resuming = False  # true during the first step of a resumed run: children resume too
-    answer_map: dict[str, Any] | None = None
-    replay: Any = None
+    answer_map: dict[str, Any] | None = None  # answers by interrupt id
+    replay: Any = None  # where subgraphs start from, if the root has gone back in time
 
-    barriers: Barriers | None = None
-    channels: ChannelSet | None = None
-    input: Any = None
+    child_outlets: Outlets | None = None  # where the chunks of the graphs below it go, by mode
+    custom_outlet: Callable[[Any], None] | None = None
+
+
+class Run:
+    __slots__ = (
+        *("program", "settings", "hooks", "live", "lone_nodes", "input", "state", "size", "step", "stop", "tasks"),
+        *("ready", "due", "sends", "raised", "barriers", "channels", "is_silent", "is_abandoned", "__dict__"),
+    )
+
+    known_config: Config | None = None
+    is_resuming = False  # during the first step of a resumed run: children resume too
+    ends_step = True  # false while writes from outside the loop apply, and what was waiting still waits
     interrupts: Sequence[Any] = ()
-    latest: Any = MISSING  # the last `values` chunk, if the monitor keeps them
+    latest: Any = MISSING  # the last `values` chunk, if the hooks keep them
+    caller: Any = None  # the asyncio task that waits for the step
 
-    def __init__(self, graph: CompiledStateGraph, is_async: bool) -> None:
-        self.graph = graph
-        self.program = program = graph.program
-        self.apply = program.wiring.apply
-        self.reducers = program.reducers
-        self.nodes, self.lone_nodes = program.by_label, program.lone_nodes
-        self.live = program.live(is_async)
+    def __init__(self, program: Program, loop: Any = None) -> None:
+        self.program = program
+        self.settings = settings = Settings()
+        settings.output_keys, settings.output_set, settings.controls = program.output_channels, program.output_set, []
+        if loop:
+            settings.loop = loop
+        self.hooks: Hooks = NO_HOOKS
+        self.live = program.lives.get(loop is not None) or program.make_live(loop is not None)
+        self.lone_nodes = program.lone_nodes
+
+        self.input: Any = None
         self.state: dict[str, Any] = {}
         for key, make in program.initial:
             self.state[key] = make()
-        self.size = len(self.state)
-        self.output_keys: str | list[str] = program.output_channels
-        self.output_set = program.output_set
-        self.silent = True  # no output key has been written
-
+        self.size = len(self.state)  # when the keys were last put in order
         self.step = -1
-        self.stop = DEFAULT_RECURSION_LIMIT
+        self.stop = DEFAULT_RECURSION_LIMIT  # the last step that may run
+        self.tasks: list[Task] = []  # of the step that is under way
         self.ready: tuple[str, ...] = ()  # the labels that edges, routers and gotos triggered
-        self.due: Sequence[str] = ()  # the labels that a full join or the end of a deferral triggered
+        self.due: tuple[str, ...] = ()  # the labels that a full join or the end of a deferral triggered
         self.sends: Sequence[Any] = ()
-        self.troubled: list[Task] = []  # this step's tasks that raised
-        self.controls: list[Any] = []  # holds the RunControl once there is one; shared with parent and children
-        self.monitor: Monitor | None = None
-        self.tracer: Any = None
-        self.enter: Callable[[Task], Any] = _set_current_task  # makes a task the current one in its context
-        self.is_watched = False  # whether the monitor has to see each step once its writes are applied
-        if program.has_barriers:
-            self.barriers = layer("engine.core.barriers").Barriers(program)
-        if program.channels:
-            self.channels = layer("engine.core.channel_set").ChannelSet(self)
+        self.raised: list[Task] = []  # this step's tasks that ended in an exception
+        self.is_silent = True  # no output key has been written
+        self.is_abandoned = False  # an async run has stopped waiting for its tasks
+        self.barriers = Barriers(program) if program.has_barriers else None
+        self.channels = Channels(self) if program.channels else None
+
+    # What generated code calls. docs/wiring.md describes each.
 
     def plan(self) -> list[Task]:
         """The next step's tasks with their inputs, in the order in which their writes will be applied."""
-        self.step = step = self.step + 1
         state = self.state
-        if step > self.stop:
-            raise GraphRecursionError(
-                f"Recursion limit of {self.recursion_limit} reached without hitting a stop condition. "
-                "If the graph needs more steps, raise `recursion_limit` in the config."
-            )
         if len(state) != self.size:
             self.restore_order()
-        labels = (*self.ready, *self.due) if self.due else self.ready
-        node = self.lone_nodes.get(labels)
-        if node is None or self.sends:
-            return layer("engine.core.crowds").plan(self) if labels or self.sends else []
+        if self.hooks.watches_steps:
+            self.hooks.end_step(self)
+        self.step += 1
+        node = self.lone_nodes.get(self.ready)
+        if node is None or self.sends or self.due or self.step > self.stop:
+            self.tasks = tasks = self._plan_several()
+        elif node.reads_plain_state:
+            self.tasks = tasks = [self.new_task(node, state.copy())]
+        else:
+            self.tasks = tasks = [task := self.new_task(node, None)]
+            task.input = self.read(task)
+        return tasks
+
+    def collect(self, tasks: list[Task]) -> Sequence[Update]:
+        """Take the step's triggers, arrivals and Sends. Returns its updates, in the order in which to apply them."""
+        task = tasks[0]
+        updates: Sequence[Update]
+        if len(tasks) == 1 and not task.earlier:
+            self.ready, self.sends, updates = task.next, task.sends, (task.update,)
+        else:
+            updates = self._collect_several(tasks)
+        if self.is_silent:
+            self.is_silent = self.settings.output_set.isdisjoint(updates[0])
+        if self.barriers:
+            self.barriers.note(self, tasks)
+        return updates
+
+    def completed_joins(self) -> Collection[Join]:
+        return self.barriers.completed if self.barriers else ()
+
+    def trigger(self, label: str, *, when: Join) -> None:
+        if self.barriers and when in self.barriers.completed:
+            self.barriers.open_for(self, when.channel, label)
+
+    def defer(self, labels: Collection[str]) -> None:
+        assert self.barriers
+        self.barriers.defer(self, labels)
+
+    def update_channels(self, tasks: list[Task], keys: Iterable[str]) -> None:
+        assert self.channels
+        self.channels.update(self, tasks, keys)
+
+    # Planning
+
+    def new_task(self, node: Node, input: Any = None) -> Task:
         task = Task()
         task.run = self
         task.node = node
-        task.step = step
-        task.next = task.sends = task.earlier = ()  # quicker to read from the task than from its class
-        task.input = state.copy() if node.reads_whole_state else self.read(task)
-        return [task]
-
-    def advance(self, task: Task) -> Task | None:
-        """The short way round the loop, for a lone task that triggered one node.
-
-        It applies the task's update, and returns the next step's task. In any other case it does nothing.
-        """
-        node = self.program.successors.get(task.next)
-        step = self.step
-        if node is None or task.sends or task.earlier or task.arrivals or self.due or step >= self.stop:
-            return None
-        if self.controls and self.controls[0].drain_requested:
-            return None
-        state = self.state
-        self.apply(state, task.update, self.reducers)
-        if self.silent:
-            self.silent = self.output_set.isdisjoint(task.update)
-        if len(state) != self.size:
-            self.restore_order()
-        if self.is_watched:
-            self.sends = ()
-            self.monitor.applied()  # type: ignore[union-attr]
-        task = Task()
-        task.run = self
-        task.node = node
-        task.step = self.step = step + 1
+        task.step = self.step
+        task.input = input
+        task.update = _NO_UPDATE
+        task.returned = None
         task.next = task.sends = task.earlier = task.arrivals = ()
-        task.input = state.copy() if node.reads_whole_state else self.read(task)
+        task.views = 0
         return task
 
     def waiting(self) -> list[Task]:
-        return layer("engine.core.crowds").waiting(self)
+        """A task for each triggered node, by name, and then for each Send. Only a plain state is read yet."""
+        tasks, state, new_task = [], self.state, self.new_task
+        by_label, by_name = self.program.by_label, self.program.nodes
+        for label in _in_order(self.ready + self.due):
+            if node := by_label.get(label):
+                tasks.append(new_task(node, state.copy() if node.reads_plain_state else MISSING))
+            else:
+                _warn("Ignoring a route to %r, which is not a node", label)
+        for index, send in enumerate(self.sends):
+            try:
+                node = by_name[send.node]
+            except (KeyError, AttributeError):
+                _warn("Ignoring a Send to %r, which is not a node", getattr(send, "node", send))
+                continue
+            task = new_task(node if send.timeout is None else node.with_timeout(send.timeout), send.arg)
+            task.index = index
+            tasks.append(task)
+        return tasks
 
-    def new_task(self, node: Node) -> Task:
-        task = Task()
-        task.run, task.node, task.step = self, node, self.step
-        return task
+    def _plan_several(self) -> list[Task]:
+        if self.step > self.stop:
+            raise GraphRecursionError(
+                f"Recursion limit of {self.settings.recursion_limit} reached without hitting a stop condition. "
+                "If the graph needs more steps, raise `recursion_limit` in the config."
+            )
+        if not (self.ready or self.due or self.sends):
+            return []
+        tasks = self.waiting()
+        if self.program.all_read_plain_state and START not in self.ready:
+            return tasks
+        models: dict[type, Any] = {}
+        for task in tasks:
+            if task.index is not None:
+                break
+            if task.node.model in models:
+                import copy
+
+                task.input = copy.copy(models[task.node.model])  # as in LangGraph, a step validates each model once
+            elif task.input is MISSING:
+                task.input = self.read(task)
+                if task.node.model:
+                    models[task.node.model] = task.input
+        return [task for task in tasks if task.input is not MISSING] if ROOT in self.program.key_set else tasks
 
     def has_input_for(self, node: Node) -> bool:
-        return node.name == START or not node.schema.is_root or ROOT in self.state
+        return node.key == START or not node.reads.is_root or ROOT in self.state
 
     def read(self, task: Task) -> Any:
         """A node's input. MISSING if it reads the one bare value, and there is none yet."""
-        node, schema = task.node, task.node.schema
-        if node.name == START:
+        node = task.node
+        if node.key == START:
             return self.input
-        if schema.is_root:
+        if node.model and node.reads_every_key:
+            values = self.state
+        elif node.reads.is_root:
             return self.state.get(ROOT, MISSING)
-        values = self.state if schema.is_whole_state and node.model else self.select(self.state, schema.keys, task)
+        else:
+            values = self.select(self.state, node.reads.keys, task)
         try:
             return node.model(**values) if node.model else values
         except Exception as error:
@@ -178,6 +224,24 @@ class Run:
             values |= {key: self.program.managed[key].get(task) for key in keys if key in self.program.managed}
         return values
 
+    # Applying
+
+    def _collect_several(self, tasks: list[Task]) -> list[Update]:
+        written: list[Update] = []
+        ready: list[str] = []
+        sends: list[Any] = []
+        for task in tasks:
+            if task.earlier:
+                written += task.earlier
+            written.append(task.update)
+            if task.next:
+                ready += task.next
+            if task.sends:
+                sends += task.sends
+        updates = reconcile(self.program, self.state, written)
+        self.ready, self.sends = tuple(set(ready)), sends
+        return updates
+
     def restore_order(self) -> None:
         """Nodes see the keys in the order of their declaration, not of their first write."""
         state = self.state
@@ -187,72 +251,70 @@ class Run:
             state.clear()
             state.update(ordered)
 
-    def collect(self, tasks: list[Task]) -> Sequence[Update]:
-        """Take the step's triggers and Sends, and return its updates in the order in which to apply them."""
-        task = tasks[0]
-        if task is tasks[-1] and not task.earlier:
-            self.ready = task.next
-            self.sends = task.sends
-            if self.silent:
-                self.silent = self.output_set.isdisjoint(task.update)
-            return (task.update,)
-        return layer("engine.core.crowds").collect(self, tasks)
-
-    def settle_barriers(self, tasks: list[Task], ends_step: bool = True) -> None:
-        assert self.barriers
-        self.barriers.settle(self, tasks, ends_step)
-
-    def settle_channels(self, tasks: list[Task], ends_step: bool = True) -> None:
-        assert self.channels
-        self.channels.settle(self, tasks, ends_step)
-
     def commit(self, tasks: list[Task], ends_step: bool = True) -> None:
-        """Apply writes from outside the loop. Unless they end a step, what was waiting still waits."""
-        ready, sends = self.ready, self.sends
-        for update in self.collect(tasks):
-            self.apply(self.state, update, self.reducers)
-        if self.barriers:
-            self.settle_barriers(tasks, ends_step)
-        if self.channels:
-            self.settle_channels(tasks, ends_step)
+        """Have the generated loop apply writes that no step of this run made: a caller's, or those that were saved."""
+        ready, sends, self.ends_step = self.ready, self.sends, ends_step
+        try:
+            for _ in self.program.wiring.supersteps(_OneStep(self, tasks), self.live):  # type: ignore[arg-type]
+                pass
+        finally:
+            self.ends_step = True
         if not ends_step:
             self.ready, self.sends = (*ready, *self.ready), self.sends or sends
         self.restore_order()
 
-    def resolve(self, tasks: list[Task]) -> None:
-        layer("engine.core.recovery").resolve(self, tasks)
-
-    def check_drain(self) -> None:
-        if self.controls[0].drain_requested:
-            raise GraphDrained(self.controls[0].drain_reason or "shutdown")
-
-    def pause(self, tasks: list[Task], signal: GraphInterrupt) -> None:
-        """End a root run that was interrupted. Its output shows the writes made so far, though no step holds them."""
-        self.interrupts = list(signal.args[0])
-        if any(task.update or task.earlier for task in tasks):
-            self.commit(tasks)
+    # Results
 
     def values(self, keys: str | Sequence[str]) -> Any:
         state = self.state
-        if isinstance(keys, str):
-            return state.get(keys)
-        if keys is self.program.stream_channels and len(state) == self.size:
+        if keys is self.program.stream_channels and len(state) == self.size and type(keys) is list:
             return state.copy()
-        return self.select(state, keys)
+        return state.get(keys) if isinstance(keys, str) else self.select(state, keys)
 
     def result(self) -> Any:
         """What `invoke` returns: the last chunk that a `values` stream would have given."""
         if self.interrupts:
-            latest = self.values(self.output_keys)
+            latest = self.values(self.settings.output_keys)
             return {**(latest if isinstance(latest, dict) else {}), INTERRUPT: self.interrupts}
         if self.latest is not MISSING:
             return self.latest
-        return None if self.silent else self.values(self.output_keys)
+        return None if self.is_silent else self.values(self.settings.output_keys)
 
-    def config(self) -> dict[str, Any]:
-        return self.known_config or layer("engine.core.configuring").inherit_config(self)
+    def config(self) -> Config:
+        if self.known_config is None:
+            parent = self.settings.parent
+            self.known_config = placed(complete_config(parent.config() if parent else None), self.settings)
+        return self.known_config
 
     def namespace(self) -> str:
-        if self.parent is None and self.known_config is None:
+        if self.settings.parent is None and self.known_config is None:
             return ""
-        return self.config()["configurable"].get("checkpoint_ns") or ""
+        return self.config()[CONF].get("checkpoint_ns") or ""
+
+
+class _OneStep:
+    """Stands for a run while the generated loop takes one step whose tasks have already written."""
+
+    def __init__(self, run: Run, tasks: list[Task]) -> None:
+        self.run = run
+        self.steps = [[], tasks]
+
+    def plan(self) -> list[Task]:
+        return self.steps.pop()
+
+    def collect(self, tasks: list[Task]) -> Sequence[Update]:
+        return self.run.collect(tasks)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.run, name)
+
+
+@lru_cache(maxsize=256)
+def _in_order(labels: tuple[str, ...]) -> list[str]:
+    return sorted(set(labels))
+
+
+def _warn(message: str, *values: Any) -> None:
+    import logging
+
+    logging.getLogger("graphgen").warning(message, *values)

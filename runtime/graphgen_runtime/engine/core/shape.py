@@ -8,6 +8,8 @@ differ only for a member of a string enum, whose trigger channel is `branch:to:S
 
 from typing import NamedTuple
 
+from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, ERROR_HANDLER_PREFIX, ROOT
+
 # How a state key takes a write
 VALUE = "value"  # one write a step replaces it
 REDUCER = "reducer"  # a function folds each write in
@@ -27,6 +29,11 @@ class Reads(NamedTuple):
 
     keys: tuple[str, ...]
     model: bool = False
+
+    @property
+    def is_root(self) -> bool:
+        """Whether it is one bare value, such as a list, and has no keys of its own."""
+        return self.keys == (ROOT,)
 
 
 class NodeShape(NamedTuple):
@@ -76,12 +83,60 @@ class Shape(NamedTuple):
 
         return self._replace(routers=tuple((source, tuple(map(live, found))) for source, found in self.routers))
 
+    def awaiting(self) -> set[str]:
+        """The nodes, START too, whose function is `async def`: those that call anything but plain functions."""
+        found = {source for source, routers in self.routers if any(router.kind != PLAIN for router in routers)}
+        return found.union(node.name for node in self.nodes if node.kind != PLAIN)
 
-def join_channel(sources: tuple[str, ...], target: str) -> str:
-    # Checkpoints store this name, so it must match LangGraph's exactly.
-    return f"join:{'+'.join(sources)}:{target}"
+    def as_wired(self) -> "Shape":
+        """Without what no wiring depends on: a function awaits all its calls, of whatever kind, or none."""
+        awaiting = self.awaiting()
+        if not awaiting:
+            return self
+        nodes = (node._replace(kind=ASYNC) if node.name in awaiting else node for node in self.nodes)
+        routers = (
+            (source, tuple(router._replace(kind=ASYNC) for router in found) if source in awaiting else found)
+            for source, found in self.routers
+        )
+        return self._replace(nodes=tuple(nodes), routers=tuple(routers))
+
+    def handlers(self) -> dict[str, str]:
+        """Each node's own error handler, or else the default one. A handler has none."""
+        known = {node.name for node in self.nodes if node.is_handler}
+        found = {}
+        for node in self.nodes if known else ():
+            own = ERROR_HANDLER_PREFIX + node.label
+            if not node.is_handler and (own in known or DEFAULT_ERROR_HANDLER in known):
+                found[node.name] = own if own in known else DEFAULT_ERROR_HANDLER
+        return found
 
 
 def router_key(source: str, index: int) -> str:
     """The router's place in the table of callables. Node names have no colon, so it is never a node's."""
     return f"{source}:router" if index == 0 else f"{source}:router_{index + 1}"
+
+
+def fits(built: Shape, wired: Shape) -> bool:
+    """Whether a wiring of the second shape can run a builder of the first."""
+    if built == wired:
+        return True
+    built, wired = built.as_wired(), wired.as_wired()
+    if built._replace(routers=()) != wired._replace(routers=()):
+        return False
+    found, known = dict(built.routers), dict(wired.routers)
+    return found.keys() == known.keys() and all(
+        len(found[source]) == len(known[source]) and all(map(router_fits, found[source], known[source]))
+        for source in found
+    )
+
+
+def router_fits(built: RouterShape, wired: RouterShape) -> bool:
+    """A wiring that leaves the path map to the program takes any map with the same targets."""
+    if wired.routes is not None and dict(wired.routes) != dict(built.routes or ()):
+        return False
+    return built._replace(routes=wired.routes, by_hint=wired.by_hint) == wired
+
+
+def reducer_key(key: str) -> str:
+    """Tells a state key's reducer from the nodes and routers, in a table of them all."""
+    return f":{key}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import FunctionType, MethodType, NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -34,9 +35,7 @@ class Action:
         self.first_parameter: str | None = None
         self.kind = RUNNABLE if is_runnable(target) else self._read_callable(target)
         if self.kind == RUNNABLE and not is_runnable(target):
-            from graphgen_runtime.engine.bridge.runnable import coerce_node
-
-            target = coerce_node(target, name)
+            target = _as_runnable(target, name)
         self.target = target
 
     def _read_callable(self, target: Any) -> str:
@@ -86,8 +85,24 @@ def is_runnable(thing: Any) -> bool:
     return module is not None and isinstance(thing, module.Runnable)
 
 
+def _as_runnable(target: Any, name: str | None) -> Any:
+    """The Runnable that a dict or a generator function stands for."""
+    from graphgen_runtime.engine.optional import needs_langchain
+
+    with needs_langchain("A node or router that is a dict or a generator"):
+        from langchain_core.runnables import RunnableLambda, RunnableParallel
+    return RunnableParallel(target) if isinstance(target, dict) else RunnableLambda(target, name=name)
+
+
 def name_of(action: Any) -> str:
     return action.get_name() if is_runnable(action) else getattr(action, "__name__", type(action).__name__)
+
+
+def own_name(target: Any) -> str:
+    """The name under which a function was defined, for generated code to call it by. Empty if it has none."""
+    target = target.func if isinstance(target, partial) else target
+    name = getattr(target, "name", None) if is_runnable(target) else getattr(target, "__name__", None)
+    return name if type(name) is str and name.isidentifier() else ""
 
 
 def _inspect(target: Any) -> tuple[str, str | None, dict[str, Any]]:

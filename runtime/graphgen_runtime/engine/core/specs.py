@@ -7,6 +7,7 @@ from typing import Any
 
 from graphgen_runtime.engine.core.shape import RUNNABLE, NodeShape, Reads, RouterShape
 from graphgen_runtime.engine.core.signatures import Action, command_destinations, literal_values
+from graphgen_runtime.engine.names import START
 
 Site = tuple[str, int] | None
 _WRITABLE_KEYS = (str, int, bool, type(None))
@@ -32,6 +33,29 @@ class NodeSpec:
         self.action = Action(action, name)
         self.input_schema = input_schema
         self.site = site
+
+    @classmethod
+    def of_start(cls) -> NodeSpec:
+        """START has no callable, and every option at its default."""
+        spec = object.__new__(cls)
+        spec.name, spec.input_schema = START, None
+        return spec
+
+    def copy(self) -> NodeSpec:
+        copied = object.__new__(NodeSpec)
+        vars(copied).update(vars(self))
+        return copied
+
+    def set_option(self, name: str, value: Any) -> None:
+        if name == "timeout" and value is not None:
+            from graphgen_runtime.values.policies import TimeoutPolicy
+
+            value = TimeoutPolicy.coerce(value)
+        setattr(self, name, value)
+
+    def retry_policies(self) -> tuple[Any, ...]:
+        given = self.retry_policy or ()
+        return (given,) if hasattr(given, "max_attempts") else tuple(given)
 
     @property
     def runnable(self) -> Any:

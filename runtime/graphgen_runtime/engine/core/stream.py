@@ -1,4 +1,4 @@
-"""`Stream`: the chunks that one `stream` call has yet to yield, and the form in which it yields them."""
+"""Streams. An `Emitter` makes the chunks of one run, and an `Outbox` holds those that one `stream` call will yield."""
 
 from __future__ import annotations
 
@@ -6,23 +6,145 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.names import INTERRUPT, START
+from graphgen_runtime.engine.core.hooks import is_hidden
+from graphgen_runtime.engine.core.task import Task, sends_first
+from graphgen_runtime.engine.core.writes import as_result, state_writes
+from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, START
+from graphgen_runtime.errors import GraphBubbleUp, GraphInterrupt
 from graphgen_runtime.values.fields import is_model_class
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.program import Program
     from graphgen_runtime.engine.core.run import Run
 
 Item = tuple[tuple[str, ...], str, Any]  # namespace, mode, payload
 Outlets = dict[str, tuple[Callable[[Item], None], ...]]
 
 _MODES = frozenset({"values", "updates", "custom", "tasks", "debug", "checkpoints", "messages", "tools"})
+_PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
+_OWN_KEYS = ("langgraph_step", "langgraph_node", "langgraph_triggers", "langgraph_path", "langgraph_checkpoint_ns")
 
 
-class Stream:
+class Emitter:
+    def __init__(self, run: Run, outlets: Outlets) -> None:
+        settings = run.settings
+        self.outlets = outlets
+        self.namespace = tuple(run.namespace().split(NS_SEP)) if settings.parent else ()
+        self.is_hidden = is_hidden(run)
+        self.output_keys = settings.output_keys
+        # An update that holds no other keys is its own chunk.
+        self.plain_keys = frozenset() if isinstance(settings.output_keys, str) else settings.output_set
+        self.updates = () if self.is_hidden else outlets.get("updates", ())
+        self.shows_values = "values" in outlets
+        self.shows_tasks = "tasks" in outlets or "debug" in outlets
+        self.shows_checkpoints = "checkpoints" in outlets or "debug" in outlets
+
+    def emit(self, mode: str, payload: Any) -> None:
+        for put in self.outlets.get(mode, ()):
+            put((self.namespace, mode, payload))
+
+    def emit_with_debug(self, mode: str, kind: str, step: int, payload: dict[str, Any]) -> None:
+        self.emit(mode, payload)
+        if "debug" in self.outlets:
+            from graphgen_runtime.engine.clock import timestamp
+
+            self.emit("debug", {"step": step, "timestamp": timestamp(), "type": kind, "payload": payload})
+
+    def _shows(self, task: Task) -> bool:
+        return task.node.key != START and not self.is_hidden
+
+    def show_starts(self, run: Run, has_restored: bool) -> None:
+        """A step has passed its gates. The updates of tasks that an earlier run finished are shown again."""
+        if not (self.shows_tasks or has_restored):
+            return
+        tasks = sends_first(run.tasks)
+        handlers = [task.handler for task in run.tasks if task.handler]
+        for task in filter(self._shows, (*tasks, *handlers)) if self.shows_tasks else ():
+            self.emit_with_debug("tasks", "task", task.step, _start_payload(task))
+        for task in tasks:
+            for each in (task, task.handler):
+                if each and each.done and not each.error:
+                    self.show_update(each, is_cached=True)
+
+    def show_update(self, task: Task, is_cached: bool = False) -> None:
+        node, update = task.node, task.update
+        if not self.updates or node.key == START:
+            return
+        if task.earlier or not self.plain_keys.issuperset(update):
+            chunk = {node.name: _update_payload(task, self.output_keys)}
+        else:
+            chunk = {node.name: update.copy() or None}
+        if is_cached:
+            chunk["__metadata__"] = {"cached": True}
+        for put in self.updates:
+            put((self.namespace, "updates", chunk))
+
+    def show_end(self, task: Task) -> None:
+        error = task.error
+        if isinstance(error, GraphInterrupt) and error.args[0]:
+            self._show_pause(task, tuple(error.args[0]))
+        elif isinstance(error, GraphBubbleUp):
+            return
+        # If a router failed, the node's own writes stand. LangGraph also counts an answer that was taken as a write.
+        elif error is None or task.has_writes() or (task.asked and task.answers):
+            self.show_update(task)
+        if self.shows_tasks and self._shows(task):
+            self.emit_with_debug("tasks", "task_result", task.step, _result_payload(task))
+
+    def _show_pause(self, task: Task, interrupts: tuple[Any, ...]) -> None:
+        if self._shows(task):
+            self.emit("updates", {INTERRUPT: interrupts})
+            values = task.run.values(self.output_keys)
+            self.emit("values", {**(values if isinstance(values, dict) else {}), INTERRUPT: interrupts})
+
+    def show_breakpoint(self) -> None:
+        self.emit("updates", {INTERRUPT: ()})
+
+
+def _update_payload(task: Task, keys: str | Sequence[str]) -> Any:
+    """One dict of the task's writes, or a list if it wrote a key twice, or None if it wrote none."""
+    writes = state_writes(task, task.run.settings.output_set)
+    if isinstance(keys, str):
+        parts = [value for _, value in writes]
+    elif len(dict(writes)) < len(writes):
+        parts = [{key: value} for key, value in writes]
+    else:
+        parts = [dict(writes)] if writes else []
+    return parts if len(parts) > 1 else parts[0] if parts else None
+
+
+def _start_payload(task: Task) -> dict[str, Any]:
+    config = task.run.config()
+    payload = {"id": task.id(), "name": task.node.name, "input": task.input, "triggers": task.triggers()}
+    metadata = {**config["metadata"], **(task.node.options.metadata or {})}
+    metadata = {key: value for key, value in metadata.items() if key not in _PLACE_KEYS + _OWN_KEYS}
+    if tags := [tag for tag in config["tags"] if not tag.startswith("seq:step")]:
+        metadata["tags"] = tags
+    return {**payload, "metadata": metadata} if metadata else payload
+
+
+def _result_payload(task: Task) -> dict[str, Any]:
+    is_paused = isinstance(task.error, GraphInterrupt)
+    return {
+        "id": task.id(),
+        "name": task.node.name,
+        "error": None if is_paused else task.error,
+        "result": {} if is_paused else as_result(state_writes(task, task.run.program.key_set)),
+        "interrupts": list(map(interrupt_as_dict, task.error.args[0])) if task.error and is_paused else [],
+    }
+
+
+def interrupt_as_dict(pause: Any) -> dict[str, Any]:
+    from dataclasses import asdict
+
+    return asdict(pause)
+
+
+class Outbox:
     wake: Callable[[], Any] | None = None  # set while the consumer waits on running tasks
 
     def __init__(
-        self, run: Run, wanted: str | Sequence[str], printed: str | Sequence[str], subgraphs: bool, version: str
+        self, program: Program, wanted: str | Sequence[str], printed: str | Sequence[str], subgraphs: bool, version: str
     ) -> None:
         self.items: deque[Item] = deque()
         self.wanted = {wanted} if isinstance(wanted, str) else set(wanted)
@@ -30,7 +152,7 @@ class Stream:
         self.modes = self.wanted | self.printed
         self.labelled, self.subgraphs, self.version = isinstance(wanted, list), subgraphs, version
         self.is_bare = not (self.labelled or subgraphs or self.printed or version == "v2")
-        self.program = run.program
+        self.program = program
         # Chunks of these kinds come while a lone task is still running, so the caller must stay free to yield them.
         self.is_live = subgraphs or not self.modes.isdisjoint(("custom", "messages", "tools"))
         if not _MODES.issuperset(self.modes):
@@ -40,12 +162,11 @@ class Stream:
             warnings.warn(
                 f"The stream modes {unknown} do not exist and give nothing. Choose from: {known}.", stacklevel=6
             )
-        inherited = run.outlets or {}
-        run.outlets = inherited | {mode: (self.put, *inherited.get(mode, ())) for mode in self.modes}
-        if subgraphs:
-            run.child_outlets = run.outlets
-        if "custom" in self.modes:
-            run.custom_outlet = self.put
+
+    def outlets(self, inherited: Outlets) -> Outlets:
+        """Where a run that streams into this puts its chunks: here, and into the streams above it."""
+        put = self.put if self.is_live else self.items.append
+        return inherited | {mode: (put, *inherited.get(mode, ())) for mode in self.modes}
 
     def put(self, item: Item) -> None:
         """Safe to call from any thread."""
@@ -53,7 +174,7 @@ class Stream:
         if wake := self.wake:
             wake()
 
-    def drain(self) -> Iterator[Any]:
+    def take(self) -> Iterator[Any]:
         items = self.items
         while items:
             namespace, mode, payload = items.popleft()

@@ -2,39 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.lazy import layer
-from graphgen_runtime.engine.names import END, NS_END, NS_SEP, PULL, PUSH, ROOT, START
+from graphgen_runtime.engine.core.config import build_config, random_id
+from graphgen_runtime.engine.core.writes import view_for, write_choice, write_result
+from graphgen_runtime.engine.names import CONF, CONFIG_KEY_RUNTIME, END, MISSING, NS_END, NS_SEP, PULL, PUSH, ROOT
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.program import Node
     from graphgen_runtime.engine.core.run import Run
-    from graphgen_runtime.engine.core.shape import JoinShape
-    from graphgen_runtime.engine.core.wiring import Router, Schema
+    from graphgen_runtime.engine.core.shape import Reads
+    from graphgen_runtime.engine.core.wiring import Join
+
+# The method of `Task` that supplies an injected parameter, where their names differ.
+SUPPLIERS = {"error": "node_error"}
+_ONE_ANSWER = frozenset((str, bool, int))
+
+
+class Abandoned(BaseException):
+    """Ends a task on a thread that nothing waits for any more."""
 
 
 class Task:
-    """There is no `__init__`, and most fields default on the class: a step's cost is largely that of making one."""
+    """`Run.new_task` makes these. A step's cost is largely that, so what most tasks never set defaults on the class."""
+
+    WRITES = ("update", "earlier", "returned", "next", "sends", "arrivals", "views")
+    __slots__ = ("run", "node", "step", "input", *WRITES, "__dict__")
 
     run: Run
     node: Node
     step: int
-    input: Any = None
+    input: Any
+
+    update: dict[str, Any]  # replaced, never changed
+    earlier: Sequence[dict[str, Any]]  # the writes before `update`, if one dict cannot hold them all
+    returned: dict[str, Any] | None  # the node's result if it was a dict, with the keys that the state lacks
+    next: tuple[str, ...]  # the labels that it triggered
+    sends: Sequence[Any]
+    arrivals: tuple[Join, ...]
+    views: int  # how many of its routers have been given the state
+
     index: int | None = None  # its Send's position, if a Send made it
     failed: Task | None = None  # the task whose error it handles, if it is a handler
-    stands_in = False  # it only carries writes that the caller made, so no trigger started it
+    is_callers = False  # it only carries writes that the caller made, so no trigger started it
 
-    # What it wrote. `earlier` holds the writes before `update`, if one dict cannot hold them all.
-    update: dict[str, Any] = {}  # replaced, never changed
-    earlier: Sequence[dict[str, Any]] = ()
-    returned: dict[str, Any] | None = None
-    next: tuple[str, ...] = ()
-    sends: Sequence[Any] = ()
-    arrivals: tuple[JoinShape, ...] = ()
-
-    # How it went
     error: BaseException | None = None
     handler: Task | None = None
     done = False  # its writes came from a checkpoint or the cache, so it does not run
@@ -50,68 +62,106 @@ class Task:
     checkpoint_id: str | None = None
     known_config: dict[str, Any] | None = None
 
+    # What generated code calls. docs/wiring.md describes each.
+
     def write(self, result: Any) -> None:
         if type(result) is dict:
             self.update = self.returned = result.copy()
         elif result is not None:
-            layer("engine.core.results").write_result(self, result, None)
+            write_result(self, result, None)
 
     def write_root(self, result: Any) -> None:
-        layer("engine.core.results").write_result(self, result, (ROOT,))
+        write_result(self, result, (ROOT,))
 
-    def write_input(self, schema: Schema) -> None:
-        given = self.input
-        if type(given) is not dict or schema.is_root:
-            layer("engine.core.results").write_result(self, given, schema.keys)
-            return
-        self.returned = given
-        self.update = update = given.copy()
-        if not schema.key_set.issuperset(given):
-            for key in given.keys() - schema.key_set:
-                del update[key]
+    def write_input(self) -> None:
+        given, keys = self.input, self.run.program.input_keys
+        if type(given) is not dict or ROOT in keys:
+            write_result(self, given, self.node.reads.keys)
+        elif keys.issuperset(given):
+            self.update = self.returned = given.copy()
+        else:
+            self.update, self.returned = {key: given[key] for key in given if key in keys}, given
 
     def trigger(self, *labels: str) -> None:
         self.next += labels
 
-    def arrive(self, join: JoinShape) -> None:
+    def end(self) -> None:
+        """An edge to END triggers nothing."""
+
+    def arrive(self, join: Join) -> None:
         self.arrivals += (join,)
 
-    def view(self, router: Router) -> Any:
-        """The state as a router sees it: with this task's writes, and no sibling's."""
-        if self.earlier or not router.schema.is_whole_state:
-            view = layer("engine.core.results").view_of(self, router.schema)
-            return {**self.returned, **view} if router.extras and self.returned and isinstance(view, dict) else view
-        run = self.run
-        view = run.state.copy()
-        run.apply(view, self.update, run.reducers)
-        if len(view) != run.size:
-            view = run.select(view, router.schema.keys)
-        return {**self.returned, **view} if router.extras and self.returned else view
+    def view(self, reads: Reads | None = None) -> Any:
+        """The state as the next router sees it: with this task's writes, and no sibling's."""
+        run, update, router = self.run, self.update, self.node.routers[self.views]
+        self.views += 1
+        if run.is_abandoned:
+            raise Abandoned
+        if self.earlier or not router.reads_every_key:
+            return view_for(self, router)
+        state, reducers = run.state, run.program.reducers
+        if reads is None and self.returned is update and router.model is None:
+            view = {**update, **state, **update}  # the node's own keys come first, also those that the state lacks
+        elif len(view := {**state, **update}) != len(state) or (
+            reads is None and self.returned and self.returned is not update
+        ):
+            return view_for(self, router)
+        for key in update:
+            if key in reducers:
+                view[key] = reducers[key](state.get(key, MISSING), update[key])
+        return view if router.model is None else router.model(**view)
 
-    def view_as_model(self, router: Router) -> Any:
-        view = layer("engine.core.results").view_of(self, router.schema)
-        return view if router.schema.is_root else self.run.program.router_models[router.key](**view)
+    def route(
+        self,
+        answer: Any,
+        routes: Mapping[Any, str] | Collection[str] | None = None,
+        *,
+        annotated: bool = False,
+        targets: Collection[str] | None = None,
+    ) -> None:
+        """Trigger what a router's answer stands for. The keywords are for the check at load."""
+        if routes is None:
+            routes = self.node.routers[self.views - 1].answers
+        if type(answer) in _ONE_ANSWER and answer in routes:
+            label = routes[answer] if type(routes) is dict else answer
+            if label != END:
+                self.next += (label,)
+        else:
+            write_choice(self, answer, self.node.routers[self.views - 1].path_map)
 
-    def route(self, choice: Any, router: Router) -> None:
-        try:
-            self.next += router.table[choice]
-            return
-        except (KeyError, TypeError):
-            pass
-        layer("engine.core.results").write_choice(self, choice, self.run.program.path_maps[router.key])
+    def config(self) -> dict[str, Any]:
+        if self.known_config is None:
+            self.known_config = build_config(self)
+        return self.known_config
 
-    def route_anywhere(self, choice: Any) -> None:
-        if type(choice) is not str or choice == START:
-            layer("engine.core.results").write_choice(self, choice, None)
-        elif choice != END:
-            self.next += (choice,)
+    def runtime(self) -> Any:
+        return self.config()[CONF][CONFIG_KEY_RUNTIME]
+
+    def writer(self) -> Callable[[Any], None]:
+        return self.runtime().stream_writer
+
+    def store(self) -> Any:
+        return self.run.settings.store
+
+    def previous(self) -> Any:
+        """Only the functional API has a previous value."""
+
+    def node_error(self) -> Any:
+        from graphgen_runtime.values.control import NodeError
+
+        return None if self.failed is None else NodeError(self.failed.node.name, self.failed.error)  # type: ignore[arg-type]
+
+    # What the rest of the runtime asks
 
     def updates(self) -> tuple[dict[str, Any], ...]:
         return (*self.earlier, self.update)
 
-    def clear_writes(self) -> None:
-        self.update, self.returned = {}, None
-        self.earlier = self.next = self.sends = self.arrivals = ()
+    def has_writes(self) -> bool:
+        return bool(self.update or self.earlier or self.next or self.sends or self.arrivals)
+
+    def take_writes_of(self, other: Task) -> None:
+        for name in Task.WRITES:
+            setattr(self, name, getattr(other, name))
 
     @property
     def stop(self) -> int:
@@ -119,7 +169,7 @@ class Task:
         return self.run.stop
 
     def triggers(self) -> tuple[str, ...]:
-        if self.stands_in:
+        if self.is_callers:
             return ()
         return self.node.triggers if self.index is None and self.failed is None else (PUSH,)
 
@@ -132,10 +182,10 @@ class Task:
         """With a saver it is LangGraph's id. Without one, it need only be unique and of the right form."""
         if self.known_id is not None:
             return self.known_id
-        if session := self.run.session:
-            return session.ledger.name(self)
+        if saver := self.run.hooks.saver:
+            return saver.name_task(self)
         # The parallel tasks of a subgraph may all be asking for it.
-        return vars(self).setdefault("known_id", layer("engine.core.task_config").random_id())
+        return vars(self).setdefault("known_id", random_id())
 
     def scope(self) -> str:
         """Its namespace, without its own id."""
@@ -145,30 +195,7 @@ class Task:
     def namespace(self) -> str:
         return f"{self.scope()}{NS_END}{self.id()}"
 
-    def config(self) -> dict[str, Any]:
-        if self.known_config is None:
-            self.known_config = layer("engine.core.task_config").build_config(self)
-        return self.known_config
 
-    def runtime(self) -> Any:
-        return self.config()["configurable"]["__pregel_runtime"]
-
-    def writer(self) -> Callable[[Any], None]:
-        return self.runtime().stream_writer
-
-    def store(self) -> Any:
-        return self.run.store
-
-    def previous(self) -> None:
-        """Only the functional API has a previous value."""
-
-    def node_error(self) -> Any:
-        from graphgen_runtime.values.control import NodeError
-
-        return None if self.failed is None else NodeError(self.failed.node.name, self.failed.error)  # type: ignore[arg-type]
-
-
-# CPython lays out a class's instances by the attributes that its first few were given. Any other makes a slow task.
-_first = Task()
-for _name in Task.__annotations__:
-    setattr(_first, _name, None)
+def sends_first(tasks: list[Task]) -> list[Task]:
+    """Tasks in the order in which LangGraph shows and starts them."""
+    return sorted(tasks, key=lambda task: task.index is None)

@@ -1,166 +1,93 @@
-"""`Wiring`: the object on which a generated module declares one graph."""
+"""`Wiring`: one graph's generated code, as the runtime holds it whichever version of graphgen wrote it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.binder import Binder
-from graphgen_runtime.engine.core.shape import (
-    PLAIN,
-    REDUCER,
-    VALUE,
-    JoinShape,
-    NodeShape,
-    Reads,
-    RouteKey,
-    RouterShape,
-    Shape,
-    join_channel,
-    router_key,
-)
-from graphgen_runtime.engine.names import END, ROOT, START
+from graphgen_runtime.engine.core.shape import JoinShape, Shape, fits
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
 
-F = TypeVar("F", bound=Callable[..., Any])
+Steps = Iterator[list["Task"]]
 
 # Every wiring that has been imported. The stand-in looks a builder's shape up here.
 REGISTERED: list[Wiring] = []
 
 
-class Schema:
-    """The keys that a node or router reads."""
+class Live:
+    """The program's own nodes, routers and reducers, each under the name by which the wiring calls it."""
 
-    __slots__ = ("keys", "key_set", "model", "is_root", "is_whole_state")
+    if TYPE_CHECKING:
 
-    def __init__(self, keys: tuple[str, ...], model: bool, kinds: dict[str, str]) -> None:
-        self.keys = keys
-        self.key_set = frozenset(keys)
-        self.model = model
-        self.is_root = keys == (ROOT,)
-        # Then reading it is a plain copy of the state.
-        self.is_whole_state = False if self.is_root else keys == tuple(kinds) and {*kinds.values()} <= {VALUE, REDUCER}
-
-    def reads(self) -> Reads:
-        return Reads(self.keys, self.model)
+        def __getattr__(self, name: str) -> Callable[..., Any]: ...
 
 
-class Router:
-    __slots__ = ("key", "schema", "shape", "extras", "table")
+class Join:
+    """An edge that waits for several nodes. Runs compare these by identity, which is quicker than by their shapes."""
 
-    def __init__(self, key: str, schema: Schema, shape: RouterShape) -> None:
-        self.key = key
-        self.schema = schema
-        self.shape = shape
-        self.extras = shape.extras
-        # What each answer triggers. An answer that is not here takes the slow path.
-        self.table: dict[Any, tuple[str, ...]] = {
-            answer: () if target == END else (target,) for answer, target in shape.routes or ()
-        }
+    __slots__ = ("sources", "size", "target", "label", "channel")
+
+    def __init__(self, sources: tuple[str, ...]) -> None:
+        self.sources = sources
+        self.size = len(set(sources))
+
+    def lead_to(self, target: str, label: str, channel: str) -> Join:
+        self.target, self.label, self.channel = target, label, channel
+        return self
+
+    def shape(self) -> JoinShape:
+        return JoinShape(self.sources, self.target, self.channel)
 
 
 class Wiring:
-    apply: Callable[[dict[str, Any], dict[str, Any], dict[str, Any]], None]
-    supersteps: Callable[[Run], Iterator[list[Task] | None]]
+    """All but `name` and `functions` may be filled in as late as the first call of `shape`."""
 
-    def __init__(self, name: str, keys: dict[str, str]) -> None:
+    may_be_late = True
+
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.keys = keys
-        self.functions: dict[str, Callable[..., Any]] = {}
-        self.nodes: dict[str, NodeShape] = {}
-        self.reads: dict[str, Schema] = {}
-        self.edges: list[tuple[str, str]] = []
-        self.joins: list[JoinShape] = []
-        self.routers: dict[str, list[Router]] = {}
-        self.error_handlers: dict[str, str] = {}
+        self.functions: dict[str, Callable[[Task, Live], Any]] = {}  # by node, with START
+        self.supersteps: Callable[[Run, Live], Steps] = stock_loop
+        self.handlers: dict[str, str] = {}  # the node that takes each node's errors
+        self.joins: list[Join] = []
+        # The attributes of `Live`: by node name or `router_key`, and by state key. One that is absent has that name.
+        self.call_names: dict[str, str] = {}
+        self.reducer_names: dict[str, str] = {}
         self._shape: Shape | None = None
-
-    def __call__(self, *schemas: Any, **keywords: Any) -> Binder:
-        """Stands where `StateGraph(...)` stood, and takes the same arguments."""
-        return Binder(self, *schemas, **keywords)
-
-    def schema(self, *keys: str, model: bool = False) -> Schema:
-        return Schema(keys, model, self.keys)
-
-    def interface(self, *, state: Schema, input: Schema, output: Schema) -> None:
-        self.state, self.input, self.output = state, input, output
-
-    def join(self, sources: tuple[str, ...], target: str, channel: str | None = None) -> JoinShape:
-        self.joins.append(JoinShape(sources, target, channel or join_channel(sources, target)))
-        return self.joins[-1]
-
-    def on_error(self, handlers: dict[str, str]) -> None:
-        self.error_handlers = handlers
-
-    def router(
-        self,
-        source: str,
-        *,
-        reads: Schema,
-        kind: str = PLAIN,
-        takes: tuple[str, ...] = (),
-        extras: bool = False,
-        routes: dict[RouteKey, str] | None = None,
-        targets: tuple[str, ...] | None = None,
-        by_hint: bool = False,
-    ) -> Router:
-        listed = None
-        if routes is not None:
-            listed, targets = tuple(routes.items()), tuple(sorted(set(routes.values())))
-        siblings = self.routers.setdefault(source, [])
-        shape = RouterShape(reads.reads(), kind, takes, extras, targets, listed, by_hint)
-        siblings.append(Router(router_key(source, len(siblings)), reads, shape))
-        return siblings[-1]
-
-    def node(
-        self,
-        name: str,
-        *,
-        reads: Schema,
-        edges: tuple[str, ...] = (),
-        kind: str = PLAIN,
-        takes: tuple[str, ...] = (),
-        defer: bool = False,
-        is_handler: bool = False,
-        label: str | None = None,
-    ) -> Callable[[F], F]:
-        def declare(function: F) -> F:
-            self.functions[name] = function
-            self.reads[name] = reads
-            self.edges += [(name, target) for target in edges]
-            if name != START:
-                self.nodes[name] = NodeShape(name, label or name, reads.reads(), kind, takes, defer, is_handler)
-            return function
-
-        return declare
-
-    def writer(self, function: F) -> F:
-        self.apply = function
-        return function
-
-    def loop(self, function: F) -> F:
-        """The last declaration: the wiring is whole, and the stand-in may use it."""
-        self.supersteps = function
-        if not self.state.is_whole_state:
-            # Another schema may list every key, but the run keeps them in the order of their declaration.
-            for schema in (*self.reads.values(), *(r.schema for found in self.routers.values() for r in found)):
-                schema.is_whole_state = False
-        REGISTERED.append(self)
-        return function
 
     def shape(self) -> Shape:
         if self._shape is None:
-            self._shape = Shape(
-                keys=tuple(self.keys.items()),
-                state=self.state.reads(),
-                input=self.input.reads(),
-                output=self.output.reads(),
-                nodes=tuple(sorted(self.nodes.values())),
-                edges=tuple(sorted(self.edges)),
-                joins=tuple(sorted(self.joins)),
-                routers=tuple(sorted((node, tuple(r.shape for r in found)) for node, found in self.routers.items())),
-            )
+            self._shape = self._read_shape()
         return self._shape
+
+    def _read_shape(self) -> Shape:
+        raise NotImplementedError
+
+
+def find_wiring(shape: Shape, candidates: Sequence[Wiring]) -> Wiring | None:
+    """The newest that can run a builder of this shape."""
+    size = len(shape.nodes) + 1
+    return next((one for one in reversed(candidates) if len(one.functions) == size and fits(shape, one.shape())), None)
+
+
+def forbid_late_wiring() -> None:
+    """From now on, a shape that was not compiled is an error in this process."""
+    Wiring.may_be_late = False
+
+
+def stock_loop(run: Run, live: Live) -> Steps:
+    """What a generated loop spells out, for a wiring that has none of its own."""
+    program, state = run.program, run.state
+    while tasks := run.plan():
+        yield tasks
+        for update in run.collect(tasks):
+            program.fold(state, update)
+        if run.barriers:
+            for join in run.completed_joins():
+                run.trigger(join.label, when=join)
+            run.defer(program.deferred)
+        if run.channels:
+            run.update_channels(tasks, program.channels)

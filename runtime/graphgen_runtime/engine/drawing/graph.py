@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any, NamedTuple, NoReturn
 
-from graphgen_runtime.engine.core.shape import router_key
 from graphgen_runtime.engine.drawing.mermaid import STYLES, mermaid
 from graphgen_runtime.engine.drawing.walk import Route, walk
 from graphgen_runtime.engine.names import END, START
@@ -120,12 +119,11 @@ class Graph:
 
 def drawable(graph: Any, config: Any = None, xray: int | bool = False) -> Graph:
     """`xray` opens child graphs: all of them if it is True, or that many levels."""
-    shape = graph.wiring.shape()
-    deferred = {node.name for node in shape.nodes if node.defer}
+    shape = graph.program.shape
     nodes = {START: Node(START, START, None, None)}
-    for name, node in graph.nodes.items():
+    for name, node in graph.program.nodes.items():
         if name != START:
-            nodes[name] = Node(name, name, node.action, _notes(graph, node, name in deferred) or None)
+            nodes[name] = Node(name, name, node.options.runnable, _notes(graph, node.options) or None)
     ids = {id: id for id in (END, *nodes)}  # a member of a string enum equals its text, but prints otherwise
     edges = [
         Edge(ids[source], ids[target], None if label == target else label, conditional)
@@ -139,9 +137,9 @@ def drawable(graph: Any, config: Any = None, xray: int | bool = False) -> Graph:
     return drawn
 
 
-def _notes(graph: Any, node: Any, deferred: bool) -> dict[str, Any]:
+def _notes(graph: Any, node: Any) -> dict[str, Any]:
     notes = dict(node.metadata or {})
-    if deferred:
+    if node.defer:
         notes["defer"] = True
     stops = {"before": graph.interrupt_before_nodes, "after": graph.interrupt_after_nodes}
     if moments := [moment for moment, names in stops.items() if node.name in (names or ())]:
@@ -151,15 +149,13 @@ def _notes(graph: Any, node: Any, deferred: bool) -> dict[str, Any]:
 
 def _declared_routes(graph: Any) -> dict[str, list[Route]]:
     """Where each node says that it may go, with a label: its `destinations`, and its routers' path maps."""
-    shape = graph.wiring.shape()
+    shape = graph.program.shape
     routes: dict[str, list[Route]] = defaultdict(list)
-    for name, node in graph.nodes.items():
-        ends = node.destinations or ()
+    for name, node in graph.program.nodes.items():
+        ends = node.options.ends or ()
         routes[name] += ends.items() if isinstance(ends, dict) else [(end, None) for end in ends]
-    for source, routers in shape.routers:
-        for index, router in enumerate(routers):
-            path_map = graph.program.path_maps.get(router_key(source, index)) or dict(router.routes or ())
-            routes[source] += [(target, str(key)) for key, target in path_map.items()]
+        for router in node.routers:
+            routes[name] += [(target, str(answer)) for answer, target in (router.path_map or {}).items()]
     name_of = {END: END} | {node.label: node.name for node in shape.nodes}
     return {
         source: [(name_of[format(target)], label) for target, label in found if format(target) in name_of]

@@ -1,1 +1,1 @@
-"""The drivers, which run the tasks that the engine plans: inline, on threads or on an event loop."""
+"""The drivers, which run the tasks that the generated loop yields: on the caller's thread, on workers or on asyncio."""

@@ -1,162 +1,182 @@
-"""`ainvoke` and `astream`."""
+"""`ainvoke` and `astream`. Every task is an `asyncio.Task` of its own, so the event loop gets a turn between steps."""
 
 from __future__ import annotations
 
 import asyncio
-import types
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Callable
 from contextvars import Context, copy_context
-from typing import TYPE_CHECKING, Any
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, Self
 
-from graphgen_runtime.engine.drivers.flight import Flight, conclude, run_task
-from graphgen_runtime.engine.drivers.stretches import run_stretch
-from graphgen_runtime.errors import GraphInterrupt
+from graphgen_runtime.engine.core.attempts import attempt
+from graphgen_runtime.engine.core.recovery import conclude, has_failed
+from graphgen_runtime.engine.core.task import Task, sends_first
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
-    from graphgen_runtime.engine.core.task import Task
 
-# A graph whose nodes never suspend must still let the loop breathe, or it could not be cancelled.
-_STEPS_BETWEEN_BREATHS = 64
-_ENDED = object()
+# After a failure, LangGraph's own overhead gives quick siblings the time to finish, so that their work is saved.
+_TURNS_OF_GRACE = 4  # of the event loop
+_SECONDS_OF_GRACE = 0.05  # for those on threads
 
 
-async def ainvoke(run: Run) -> Any:
-    if run.monitor:
-        async for _ in astream(lambda _: run):
-            pass
-        return run.result()
-    live, enter, controls = run.live, run.enter, run.controls
-    steps: Any = run.program.wiring.supersteps(run)
-    tasks: Any = []
+async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
+    """Take a run's generated loop to its end, yielding the chunks of its stream if any. It starts when pulled."""
+    loop = asyncio.get_running_loop()
+    run = start(loop)
+    hooks, controls = run.hooks, run.settings.controls
+    take = hooks.outbox.take if hooks.outbox else tuple
+    stays_free = bool(hooks.outbox and hooks.outbox.is_live or run.settings.step_timeout)
+    run.caller, error = asyncio.current_task(), None
     try:
-        tasks = next(steps, ())
-        while tasks:
-            if controls:
-                run.check_drain()
-            task, error = tasks[0], None
-            if len(tasks) > 1:
+        if hooks.is_watching:
+            await hooks.open(run)
+        for tasks in run.program.wiring.supersteps(run, run.live):
+            if hooks.has_gates or controls:
+                tasks = await hooks.admit(run)
+            if hooks.outbox:
+                for chunk in take():
+                    yield chunk
+                run.caller = asyncio.current_task()
+            if len(tasks) == 1 and not stays_free:
+                await loop.create_task(run_task(tasks[0]))
+            elif tasks:
                 async with Flight(run, tasks) as flight:
                     while await flight.wait():
-                        pass
-            elif task.node.awaits_directly:
-                # _run_alone, written out: this is the path on which most steps spend all their time.
-                while True:
-                    context = copy_context()
-                    context.run(enter, task)
-                    try:
-                        running = task.node.function(task, live).__await__()
-                        waiting = context.run(next, running, _ENDED)
-                        if waiting is not _ENDED:
-                            await _resume_in(context, running, waiting)
-                    except GeneratorExit:
-                        raise
-                    except BaseException as raised:
-                        error = raised
-                        break
-                    if not (task.step + 1) % _STEPS_BETWEEN_BREATHS or (task := run.advance(task)) is None:
-                        break
-                    tasks[0] = task
-                    if not task.node.awaits_directly:
-                        break
-                if task is not None and not task.node.awaits_directly:
-                    continue  # it has yet to run
-            elif task.node.needs_thread:
-                tasks, context, error = await run_stretch(run, steps, tasks)
-                if error is None:
-                    continue
-            else:
-                await _run_alone(task)
-            if error is not None:
-                await _in_context(context, conclude(tasks[0], error, copy_context()))
-            if run.troubled:
-                run.resolve(tasks)
-            if not (run.step + 1) % _STEPS_BETWEEN_BREATHS:
-                await asyncio.sleep(0)
-            tasks = next(steps, ())
-    except GraphInterrupt as signal:
-        if run.parent:
-            raise
-        run.pause(tasks, signal)
-    return run.result()
-
-
-async def astream(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
-    """Run the steps of a run that has a monitor, yielding its chunks if it has a stream. It starts when pulled."""
-    run = start(asyncio.get_running_loop())
-    monitor, chunks = run.monitor, run.stream
-    assert monitor
-    drain = chunks.drain if chunks else tuple
-    stays_free = bool(chunks and chunks.is_live or run.graph.step_timeout)
-    error = None
-    try:
-        await monitor.open()
-        for tasks in run.program.wiring.supersteps(run):
-            if tasks is None:
-                monitor.applied()
-                if run.session and run.session.writer.is_behind:
-                    await run.session.writer.wait()
-                continue
-            if not (run.step + 1) % _STEPS_BETWEEN_BREATHS:
-                await asyncio.sleep(0)
-            to_run = monitor.admit(tasks)
-            if monitor.cache:
-                to_run = await monitor.cache.look_up(to_run)
-            for chunk in drain():
-                yield chunk
-            if len(to_run) == 1 and not stays_free:
-                await _run_alone(to_run[0])
-            elif to_run:
-                async with Flight(run, to_run) as flight:
-                    while await flight.wait():
-                        for chunk in drain():
+                        for chunk in take():
                             yield chunk
-                for chunk in drain():
+                for chunk in take():
                     yield chunk
-            if monitor.cache:
-                await monitor.cache.store()
-            if run.troubled:
-                for chunk in drain() if tasks[0].handler else ():
+            else:
+                await asyncio.sleep(0)
+            if run.raised or hooks.cache:
+                # As in LangGraph, a handler's chunks do not wait for the step's end.
+                for chunk in take() if run.tasks[0].handler else ():
                     yield chunk
-                run.resolve(tasks)
+                await hooks.settle(run)
     except BaseException as raised:
         error = raised
-    abandoned = isinstance(error, (GeneratorExit, asyncio.CancelledError))
-    error = await monitor.close(error)
+    run.is_abandoned, run.caller = error is not None, None
+    is_unread = isinstance(error, (GeneratorExit, asyncio.CancelledError))
+    error = await hooks.close(run, error)
     try:
-        for chunk in () if abandoned else drain():
+        for chunk in () if is_unread else take():
             yield chunk
     except BaseException as raised:
         error = raised
-    if run.tracer:  # last, since `astream_events` drops the chunks of a run that has ended
-        await run.tracer.end(run.values(run.output_keys), error)
+    if hooks.tracer:  # last, since `astream_events` drops the chunks of a run that has ended
+        await hooks.tracer.end(run.values(run.settings.output_keys), error)
     if error:
         raise error
 
 
-def _run_alone(task: Task) -> Awaitable[None]:
-    """Await a lone task in place, which costs a tenth of an `asyncio.Task`."""
-    outer = copy_context()
-    return _in_context(outer.copy(), run_task(task, outer))
+async def run_task(task: Task) -> None:
+    """Run a task to its end in the current context, which must be its own. Its handler gets a task and context too."""
+    run, node, outer = task.run, task.node, copy_context()
+    hooks = run.hooks
+    hooks.enter(task)
+    try:
+        await (node.function(task, run.live) if node.awaits_directly and not hooks.tracer else attempt(task))
+    except GeneratorExit:
+        raise
+    except BaseException as raised:
+        error = raised
+    else:
+        if hooks.succeeded:
+            hooks.succeeded(task)
+        return
+    await _conclude(task, error, outer)
 
 
-async def _in_context(context: Context, coroutine: Coroutine[Any, Any, None]) -> None:
-    running = coroutine.__await__()
-    waiting = context.run(next, running, _ENDED)
-    if waiting is not _ENDED:
-        await _resume_in(context, running, waiting)
+async def _conclude(task: Task, error: BaseException, outer: Context) -> None:
+    await conclude(task, error, outer)
+    if task.handler:
+        await task.run.settings.loop.create_task(run_task(task.handler), context=outer.copy())
 
 
-@types.coroutine
-def _resume_in(context: Context, coroutine: Generator[Any, Any, None], waiting: Any) -> Generator[Any, Any, None]:
-    """Relay between the event loop and a coroutine that has suspended, resuming it in its own context each time."""
-    resume: Any
-    while True:
+class Flight:
+    """Several tasks at once, or one beside a live stream. Leaving the block cancels and awaits those still running."""
+
+    def __init__(self, run: Run, tasks: list[Task]) -> None:
+        settings = run.settings
+        self.run, self.loop = run, settings.loop
+        self.tasks = sends_first(tasks) if tasks[0].index is None and tasks[-1].index is not None else tasks
+        self.left = len(tasks)
+        self.has_failed = False
+        self.error: BaseException | None = None  # one that no task could take as its own
+        self.news = asyncio.Event()
+        self.thread = get_ident()
+        self.slots = asyncio.Semaphore(settings.max_concurrency) if settings.max_concurrency else None
+        self.deadline = self.loop.time() + settings.step_timeout if settings.step_timeout else None
+
+    async def __aenter__(self) -> Self:
+        create_task = self.loop.create_task
+        self.jobs = [create_task(self._fly(task)) for task in self.tasks]
+        if self.run.hooks.outbox:
+            self.run.hooks.outbox.wake = self._wake
+        return self
+
+    async def _fly(self, task: Task) -> None:
         try:
-            resume, value = coroutine.send, (yield waiting)
-        except BaseException as thrown:
-            resume, value = coroutine.throw, thrown
+            if self.slots is None:
+                await run_task(task)
+            else:
+                async with self.slots:
+                    if not self.has_failed:
+                        await run_task(task)
+        except Exception as error:
+            self.error = error
+        self.left -= 1
+        if self.error or (self.run.raised and has_failed(task)):
+            self.has_failed = True
+        if self.has_failed or not self.left or self.run.hooks.outbox:
+            self.news.set()
+
+    def _wake(self) -> None:
+        if get_ident() == self.thread:
+            self.news.set()
+        else:
+            self.loop.call_soon_threadsafe(self.news.set)
+
+    async def wait(self) -> bool:
+        """Sleep until there may be a chunk to yield, or the step is over. Returns whether it goes on."""
+        if self.deadline is None:
+            await self.news.wait()
+        else:
+            async with asyncio.timeout_at(self.deadline):
+                await self.news.wait()
+        self.news.clear()
+        return bool(self.left) and not self.has_failed
+
+    async def __aexit__(self, kind: Any, *_: Any) -> None:
+        if self.run.hooks.outbox:
+            self.run.hooks.outbox.wake = None
+        if self.left:
+            await self._land(after_failure=kind is None)
+        if self.error and kind is None:
+            raise self.error
+
+    async def _land(self, after_failure: bool) -> None:
+        running = dict(zip(self.jobs, self.tasks, strict=True))
         try:
-            waiting = context.run(resume, value)
-        except StopIteration:
-            return
+            for _ in range(_TURNS_OF_GRACE if after_failure else 0):
+                await asyncio.sleep(0)
+            on_threads = [job for job, task in running.items() if not (task.node.awaits or job.done())]
+            if after_failure and on_threads:
+                self._cancel(running.keys() - on_threads)
+                await asyncio.wait(on_threads, timeout=_SECONDS_OF_GRACE)
+        finally:
+            self.run.is_abandoned = True
+            self._cancel(running)
+        await asyncio.wait(self.jobs)
+        for job, task in running.items() if after_failure else ():
+            if job.cancelled():
+                ended = task.handler or task
+                ended.error = asyncio.CancelledError()
+                self.run.hooks.finished(ended)
+
+    def _cancel(self, jobs: Any) -> None:
+        self.run.caller = None  # so a task takes its cancellation as the run's, and not as its own failure
+        for job in jobs:
+            if not job.cancelling():
+                job.cancel()

@@ -1,147 +1,124 @@
-"""`invoke` and `stream`."""
+"""`invoke` and `stream`. A lone task runs on the caller's thread, and all others on the run's workers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.attempts import attempt_inline, finish_inline
-from graphgen_runtime.engine.lazy import layer
-from graphgen_runtime.errors import GraphInterrupt
+from graphgen_runtime.engine.core.recovery import conclude, has_failed
+from graphgen_runtime.engine.core.task import Task, sends_first
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
-    from graphgen_runtime.engine.core.task import Task
+    from graphgen_runtime.engine.drivers.pool import Workers
 
 
-def invoke(run: Run) -> Any:
-    if run.monitor:
-        for _ in stream(lambda: run):
-            pass
-        return run.result()
-    live, enter, controls = run.live, run.enter, run.controls
-    tasks: Any = []
+def drive(run: Run) -> Iterator[Any]:
+    """Take the run's generated loop to its end, yielding the chunks of its stream if it has one."""
+    hooks, controls = run.hooks, run.settings.controls
+    outbox, has_gates, has_cache = hooks.outbox, hooks.has_gates, hooks.cache is not None
+    items: Any = outbox.items if outbox else ()
+    stays_free = bool(outbox and outbox.is_live or run.settings.step_timeout)
+    workers = error = None
     try:
-        for tasks in run.program.wiring.supersteps(run):
-            if controls:
-                run.check_drain()
-            if len(tasks) > 1:
-                layer("engine.drivers.parallel").run_together(run, tasks)
-            else:
-                task, error = tasks[0], None
-                while task is not None:
-                    # run_task, written out: this is the path on which most steps spend all their time.
-                    tasks[0] = task
-                    context = copy_context()
-                    context.run(enter, task)
-                    try:
-                        context.run(task.node.call_inline, task, live)
-                    except BaseException as raised:
-                        error = raised
-                        break
-                    task = run.advance(task)
-                if error is not None:
-                    conclude(task, context, copy_context(), error)
-            if run.troubled:
-                run.resolve(tasks)
-    except GraphInterrupt as signal:
-        if run.parent:
-            raise
-        run.pause(tasks, signal)
-    return run.result()
-
-
-def stream(start: Callable[[], Run]) -> Iterator[Any]:
-    """Run the steps of a run that has a monitor, yielding its chunks if it has a stream. It starts when pulled."""
-    run = start()
-    monitor, chunks = run.monitor, run.stream
-    assert monitor
-    items: Any = chunks.items if chunks else ()
-    is_bare = chunks and chunks.is_bare
-    stays_free = bool(chunks and chunks.is_live or run.graph.step_timeout)
-    cache, writer = monitor.cache, run.session.writer if run.session else None
-    takes_short_way = not (stays_free or monitor.has_gates or run.channels or (run.is_watched and run.barriers))
-    error = None
-    try:
-        finish_inline(monitor.open())
-        for tasks in run.program.wiring.supersteps(run):
-            if tasks is None:
-                monitor.applied()
-                if writer and writer.is_behind:
-                    finish_inline(writer.wait())
-                continue
-            to_run = monitor.admit(tasks)
-            if cache:
-                to_run = finish_inline(cache.look_up(to_run))
+        if hooks.is_watching:
+            finish_inline(hooks.open(run))
+        for tasks in run.program.wiring.supersteps(run, run.live):
+            if has_gates or controls:
+                tasks = finish_inline(hooks.admit(run))
             # A lone task's chunks wait until here, as in LangGraph: who stops reading at one finds its step saved.
-            while is_bare and items:
-                yield items.popleft()[2]
-            if items:
-                yield from chunks.drain()  # type: ignore[union-attr]
-            if len(to_run) == 1 and not (stays_free and to_run[0].node.runs_user_code):
-                run_task(None, to_run[0])
-                while takes_short_way and len(tasks) == 1 and not run.troubled and (task := run.advance(tasks[0])):
-                    tasks[0] = task
-                    monitor.tasks = tasks
-                    if writer and writer.is_behind:
-                        finish_inline(writer.wait())
-                    while is_bare and items:
-                        yield items.popleft()[2]
-                    if items:
-                        yield from chunks.drain()  # type: ignore[union-attr]
-                    run_task(None, task)
-            elif to_run and (stays_free or monitor.updates or monitor.shows_tasks):
-                yield from layer("engine.drivers.parallel").run_streaming(run, to_run)
-            elif to_run:
-                layer("engine.drivers.parallel").run_together(run, to_run)
-            if cache:
-                finish_inline(cache.store())
-            if run.troubled:
-                if items and tasks[0].handler:  # as in LangGraph, a handler's chunks do not wait for the step's end
-                    yield from chunks.drain()  # type: ignore[union-attr]
-                run.resolve(tasks)
+            while items:
+                if outbox.is_bare:  # type: ignore[union-attr]
+                    yield items.popleft()[2]
+                else:
+                    yield from outbox.take()  # type: ignore[union-attr]
+            if len(tasks) == 1 and not (stays_free and tasks[0].node.runs_user_code):
+                if (handler := run_task(tasks[0], copy_context())) is None and not (run.raised or has_cache):
+                    continue
+                tasks = [handler] if handler else []
+            if tasks:
+                workers = workers or _workers_for(run)
+                yield from _run_on(workers, run, tasks)
+            if items and run.tasks[0].handler:  # as in LangGraph, a handler's chunks do not wait for the step's end
+                yield from outbox.take()  # type: ignore[union-attr]
+            if run.raised or has_cache:
+                finish_inline(hooks.settle(run))
     except BaseException as raised:
         error = raised
-    abandoned = isinstance(error, GeneratorExit)
-    error = finish_inline(monitor.close(error))
+    if workers or error or hooks.is_watching:
+        yield from _finish(run, workers, error)
+
+
+def run_task(task: Task, context: Context, outer: Context | None = None) -> Task | None:
+    """Run a task to its end in `context`, a copy of `outer` or else of the current one. Returns its handler, if due."""
+    run = task.run
+    hooks = run.hooks
+    context.run(hooks.enter, task)
     try:
-        if items and not abandoned:
-            yield from chunks.drain()  # type: ignore[union-attr]
+        context.run(attempt_inline if hooks.tracer else task.node.call_inline, task, run.live)
     except BaseException as raised:
         error = raised
-    if run.tracer:
-        finish_inline(run.tracer.end(run.values(run.output_keys), error))
+    else:
+        if hooks.succeeded:
+            hooks.succeeded(task)
+        return None
+    context.run(finish_inline, conclude(task, error, copy_context() if outer is None else outer))
+    return task.handler
+
+
+def _workers_for(run: Run) -> Workers:
+    from graphgen_runtime.engine.drivers.pool import Workers
+
+    return Workers(run.settings.max_concurrency)
+
+
+def _run_on(workers: Workers, run: Run, tasks: list[Task]) -> Iterator[Any]:
+    """Leave the tasks to the workers, and yield the run's chunks as they come."""
+    outer, outbox, timeout = copy_context(), run.hooks.outbox, run.settings.step_timeout
+    deadline = time.monotonic() + timeout if timeout else None
+    failed: list[Task] = []
+
+    def work(task: Task) -> None:
+        if handler := run_task(task, outer.copy(), outer):
+            run_task(handler, outer.copy(), outer)
+        if run.raised and has_failed(task):
+            failed.append(task)
+        if outbox or failed:
+            workers.wake()
+
+    if outbox:
+        outbox.wake = workers.wake
+    workers.start(sends_first(tasks) if tasks[0].index is None and tasks[-1].index is not None else tasks, work)
+    while not workers.are_done():
+        if not workers.wait(deadline):
+            workers.drop_queued()
+            raise TimeoutError(f"Timed out: step {run.step} took more than its step_timeout of {timeout} s")
+        if failed:
+            workers.drop_queued()
+        if outbox and outbox.items:
+            yield from outbox.take()
+    if outbox and outbox.items:
+        yield from outbox.take()
+
+
+def _finish(run: Run, workers: Workers | None, error: BaseException | None) -> Iterator[Any]:
+    hooks, is_abandoned = run.hooks, isinstance(error, GeneratorExit)
+    try:
+        if workers:
+            workers.close()
+    except BaseException as raised:  # a second Ctrl-C
+        error = raised
+    if error or hooks.is_watching:
+        error = finish_inline(hooks.close(run, error))
+    try:
+        if hooks.outbox and not is_abandoned:
+            yield from hooks.outbox.take()
+    except BaseException as raised:
+        error = raised
+    if hooks.tracer:
+        finish_inline(hooks.tracer.end(run.values(run.settings.output_keys), error))
     if error:
         raise error
-
-
-def run_task(outer: Context | None, task: Task) -> bool:
-    """Run a task and then its handler, each in a copy of `outer` or else of the current context. True if it failed."""
-    run = task.run
-    context = copy_context() if outer is None else outer.copy()
-    context.run(run.enter, task)
-    try:
-        context.run(attempt_inline if run.tracer else task.node.call_inline, task, run.live)
-    except BaseException as raised:
-        error = raised
-    else:
-        if run.monitor:
-            run.monitor.succeeded(task)
-        return False
-    return conclude(task, context, outer, error)
-
-
-def conclude(task: Task, context: Context, outer: Context | None, error: BaseException) -> bool:
-    recovery = layer("engine.core.recovery")
-    if type(error) is GraphInterrupt:
-        recovery.give_up(task, error.with_traceback(None))
-    else:
-        context.run(finish_inline, recovery.recover(task, error, copy_context() if outer is None else outer))
-    if monitor := task.run.monitor:
-        monitor.finished(task)
-    if task.handler:
-        if monitor:
-            finish_inline(monitor.before_handler())
-        run_task(outer, task.handler)
-    return recovery.has_failed(task)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from graphgen_runtime.engine.core.configs import Config, patch_configurable
+from graphgen_runtime.engine.core.config import Config, patch_configurable
 from graphgen_runtime.engine.names import CONF
 from graphgen_runtime.engine.storage.allowlist import allowlist_for, strict_msgpack
 from graphgen_runtime.engine.storage.records import Writes

@@ -8,85 +8,89 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.writes import all_writes, restore_writes
 from graphgen_runtime.engine.durable.access import allowing_schemas
-from graphgen_runtime.engine.names import NO_WRITES
+from graphgen_runtime.engine.names import NO_WRITES, START
 from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.program import Node, Program
+    from graphgen_runtime.engine.core.program import CompiledGraph, Node, Program
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
-    from graphgen_runtime.pregel import CompiledStateGraph
 
 _WRITES = "__pregel_ns_writes"
 
 
 class NodeCache:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, graph: CompiledGraph, cache: Any) -> None:
         self.run = run
-        self.cache = allowing_schemas(run.cache, run.graph)
+        self.cache = allowing_schemas(cache, graph)
         self.fresh: dict[Any, tuple[Any, int | None]] = {}
 
     async def look_up(self, tasks: list[Task]) -> list[Task]:
         """Finish the tasks that are cached, and return the others."""
         run, asking = self.run, {}
         for task in tasks:
-            if task.node.cache_policy and task.failed is None:
+            if task.node.options.cache_policy and task.failed is None:
                 task.cache_key = _key(run.program, task)
                 asking[task.cache_key] = task
         if not asking:
             return tasks
-        found = await self.cache.aget(tuple(asking)) if run.loop else self.cache.get(tuple(asking))
-        assert run.monitor
+        found = await self.cache.aget(tuple(asking)) if run.settings.loop else self.cache.get(tuple(asking))
         for key, writes in found.items():
             task = asking[key]
             restore_writes(task, writes)
             task.done = True
-            if run.session and run.session.ledger.deltas:
-                run.session.save_task(task)  # a delta channel is rebuilt from saved writes
-            run.monitor.show_update(task, cached=True)
+            if run.hooks.saver and run.program.delta_keys:
+                run.hooks.saver.save_task(task)  # a delta channel is rebuilt from saved writes
+            if run.hooks.emitter:
+                run.hooks.emitter.show_update(task, is_cached=True)
         return [task for task in tasks if not task.done]
 
     def remember(self, task: Task) -> None:
-        if task.cache_key and task.error is None and task.node.cache_policy:
-            self.fresh[task.cache_key] = (all_writes(task) or [(NO_WRITES, None)], task.node.cache_policy.ttl)
+        if task.cache_key and task.error is None and task.node.options.cache_policy:
+            self.fresh[task.cache_key] = (all_writes(task) or [(NO_WRITES, None)], task.node.options.cache_policy.ttl)
 
     async def store(self) -> None:
         fresh, self.fresh = self.fresh, {}
         if fresh:
-            await self.cache.aset(fresh) if self.run.loop else self.cache.set(fresh)
+            await self.cache.aset(fresh) if self.run.settings.loop else self.cache.set(fresh)
 
 
-def namespaces_to_clear(graph: CompiledStateGraph, names: Sequence[str] | None) -> list[tuple[str, ...]]:
+def namespaces_to_clear(graph: CompiledGraph, names: Sequence[str] | None) -> list[tuple[str, ...]]:
     if graph.cache is None:
         raise ValueError("No cache is set for this graph. Cannot clear cache.")
     nodes = graph.program.nodes
     return [_namespace(nodes[name]) for name in names or nodes if name in nodes]
 
 
+def _target(node: Node) -> Any:
+    return None if node.key == START else node.options.runnable
+
+
 def _namespace(node: Node) -> tuple[str, ...]:
-    named = hasattr(node.action, "__qualname__") and hasattr(node.action, "__module__")
-    return _WRITES, f"{node.action.__module__}.{node.action.__qualname__}" if named else "__dynamic__", node.key
+    target = _target(node)
+    named = hasattr(target, "__qualname__") and hasattr(target, "__module__")
+    return _WRITES, f"{target.__module__}.{target.__qualname__}" if named else "__dynamic__", node.key
 
 
 def _key(program: Program, task: Task) -> tuple[tuple[str, ...], str]:
     node = task.node
-    assert node.cache_policy
+    assert node.options.cache_policy
     if node.key not in program.fingerprints:
         # Graphs may share a cache and a node's name. The writes are the same only if the code and the edges are.
         program.fingerprints[node.key] = xxh3_128_hex(ascii([*_node_facts(program, node)]).encode()).encode()
-    given = node.cache_policy.key_func(task.input)
+    given = node.options.cache_policy.key_func(task.input)
     return _namespace(node), xxh3_128_hex(
         program.fingerprints[node.key] + (given.encode() if isinstance(given, str) else given)
     )
 
 
 def _node_facts(program: Program, node: Node) -> Iterator[Any]:
-    yield from _callable_facts(node.action)
-    yield sorted(target for source, target in program.wiring.edges if source == node.key)
+    yield from _callable_facts(_target(node))
+    yield program.edges[node.key]
     yield sorted(channel for channel, join in program.joins.items() if node.key in join.sources)
-    for router in program.wiring.routers.get(node.key, ()):
+    for router in node.routers:
         yield router.shape.routes
-        yield from _callable_facts(program.actions[router.key].target)
+        yield from _callable_facts(router.spec.action.target)
 
 
 def _callable_facts(target: Any) -> Iterator[Any]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
     from graphgen_runtime.engine.durable.access import Access
     from graphgen_runtime.engine.durable.ledger import Ledger
-    from graphgen_runtime.engine.durable.pending import Pending
+    from graphgen_runtime.engine.durable.resume import Pending
 
 COUNTERS = "counters_since_delta_snapshot"
 _MOST_STEPS_BETWEEN_SNAPSHOTS = int(os.environ.get("LANGGRAPH_DELTA_MAX_SUPERSTEPS_SINCE_SNAPSHOT", 5000))
@@ -29,9 +29,11 @@ _MOST_STEPS_BETWEEN_SNAPSHOTS = int(os.environ.get("LANGGRAPH_DELTA_MAX_SUPERSTE
 async def rebuild(ledger: Ledger, access: Access, saved: Any) -> None:
     """Replay the keys that the checkpoint has no value for. A reducer key is one if it used to be a delta channel."""
     run, values = ledger.run, saved.checkpoint["channel_values"]
-    for key in run.reducers.keys() & values.keys():
+    for key in run.program.reducers.keys() & values.keys():
         run.state[key] = snapshot_value(values[key])
-    wanted = [key for key in (*run.program.delta_keys, *run.reducers) if key in ledger.versions and key not in values]
+    wanted = [
+        key for key in (*run.program.delta_keys, *run.program.reducers) if key in ledger.versions and key not in values
+    ]
     histories = await access.call("get_delta_channel_history", config=saved.config, channels=wanted) if wanted else {}
     for key, history in histories.items():
         if run.channels and key in run.channels.by_key:
@@ -41,7 +43,7 @@ async def rebuild(ledger: Ledger, access: Access, saved: Any) -> None:
         if "seed" in history:
             run.state[key] = snapshot_value(history["seed"])
         for _, _, write in history["writes"]:
-            run.apply(run.state, {key: write}, run.reducers)
+            run.program.fold(run.state, {key: write})
     if ledger.deltas:
         ledger.deltas.counters |= {key: tuple(count) for key, count in (saved.metadata.get(COUNTERS) or {}).items()}
 

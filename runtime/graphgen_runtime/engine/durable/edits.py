@@ -10,29 +10,29 @@ from uuid import UUID, uuid5
 
 from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.core.attempts import finish_inline, finish_with
-from graphgen_runtime.engine.core.configs import Config, complete_config, patch_configurable
+from graphgen_runtime.engine.core.config import Config, complete_config, patch_configurable
 from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
-from graphgen_runtime.engine.core.monitor import sends_first
+from graphgen_runtime.engine.core.hooks import Hooks
+from graphgen_runtime.engine.core.task import sends_first
 from graphgen_runtime.engine.core.writes import all_writes, identify_messages, restore_writes
 from graphgen_runtime.engine.durable.access import with_checkpoint_map
 from graphgen_runtime.engine.durable.deltas import COUNTERS
 from graphgen_runtime.engine.durable.ledger import Ledger
-from graphgen_runtime.engine.durable.pending import Pending
-from graphgen_runtime.engine.durable.stored import Thread, next_tasks
-from graphgen_runtime.engine.lazy import layer
+from graphgen_runtime.engine.durable.resume import Pending
+from graphgen_runtime.engine.durable.snapshots import Thread, next_tasks
 from graphgen_runtime.engine.names import CONF, END, INPUT, INTERRUPT, START
 from graphgen_runtime.errors import InvalidUpdateError
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.program import CompiledGraph
     from graphgen_runtime.engine.core.task import Task
-    from graphgen_runtime.pregel import CompiledStateGraph
 
 COPY = "__copy__"
 Update = tuple[Any, Any, Any]  # values, node, task id
 
 
 async def update_state(
-    graph: CompiledStateGraph, config: Config, supersteps: Sequence[Sequence[Any]], is_async: bool
+    graph: CompiledGraph, config: Config, supersteps: Sequence[Sequence[Any]], is_async: bool
 ) -> Config:
     thread = Thread(graph, config, is_async)
     if not supersteps:
@@ -161,15 +161,18 @@ class Edit:
     async def _write_as(self, name: str, values: Any, task_id: str) -> Task:
         """Run the node's writers and routers on the values."""
         run = self.run
-        task = run.new_task(run.program.nodes[name])
-        task.stands_in, task.input, task.known_id, task.checkpoint_id = True, values, task_id, self.anchor
+        task = run.new_task(run.program.nodes[name], values)
+        task.is_callers, task.known_id, task.checkpoint_id = True, task_id, self.anchor
         task.step, run.stop = run.step - 1, run.step + 1
         if LANGCHAIN_CONFIG in sys.modules:
-            run.enter = layer("engine.bridge.ambient").enter
-        context, writing = copy_context(), finish_with(task, values, run.live)
-        context.run(run.enter, task)
-        if run.loop:
-            await run.loop.create_task(writing, context=context)
+            from graphgen_runtime.engine.bridge.ambient import enter
+
+            run.hooks = Hooks()
+            run.hooks.enter = enter
+        context, writing = copy_context(), finish_with(task, values)
+        context.run(run.hooks.enter, task)
+        if run.settings.loop:
+            await run.settings.loop.create_task(writing, context=context)
         else:
             context.run(finish_inline, writing)
         identify_messages(run, all_writes(task))

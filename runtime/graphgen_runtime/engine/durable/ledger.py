@@ -10,10 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.core.writes import Write, callers_task
-from graphgen_runtime.engine.lazy import layer
-from graphgen_runtime.engine.names import BRANCH, INPUT, INTERRUPT, MISSING, NULL_TASK_ID, PULL, PUSH, START, TASKS
+from graphgen_runtime.engine.names import (
+    BRANCH,
+    INPUT,
+    INTERRUPT,
+    MISSING,
+    NS_SEP,
+    NULL_TASK_ID,
+    START,
+    TASKS,
+    by_failure,
+    by_send,
+    by_triggers,
+    task_id,
+)
 from graphgen_runtime.engine.storage.records import ensure_whole
-from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 from graphgen_runtime.values.send import Send
 
 if TYPE_CHECKING:
@@ -41,7 +52,9 @@ class Ledger:
         self.has_more_channels = bool(run.barriers or run.channels)
         self.deltas: Deltas | None = None
         if run.program.delta_keys:
-            self.deltas = layer("engine.durable.deltas").Deltas(self)
+            from graphgen_runtime.engine.durable.deltas import Deltas
+
+            self.deltas = Deltas(self)
 
     async def load(self, access: Access, saved: Any) -> None:
         """Put the run where the checkpoint was taken."""
@@ -59,7 +72,7 @@ class Ledger:
         for channel, value in values.items():
             if channel in program.plain_keys:
                 run.state[channel] = value
-            elif (node := program.by_trigger.get(channel)) and not node.defer:
+            elif (node := program.by_trigger.get(channel)) and not node.options.defer:
                 self.triggers[channel] = value
                 ready.append(node.label)
         run.ready, run.sends = tuple(ready), values.get(TASKS) or ()
@@ -69,13 +82,15 @@ class Ledger:
         if run.channels:
             run.channels.restore(values)
         if self.deltas or self._had_deltas(values):
-            await layer("engine.durable.deltas").rebuild(self, access, saved)
+            from graphgen_runtime.engine.durable.deltas import rebuild
+
+            await rebuild(self, access, saved)
         if run.channels:
             run.channels.mirror(run)
         run.restore_order()
 
     def _had_deltas(self, values: dict[str, Any]) -> bool:
-        for key in self.run.reducers:
+        for key in self.run.program.reducers:
             if type(values[key]).__name__ == "_DeltaSnapshot" if key in values else key in self.versions:
                 return True
         return False
@@ -96,16 +111,13 @@ class Ledger:
     def name(self, task: Task) -> str:
         """Give the task LangGraph's id, which is how saved writes find their task again."""
         node = task.node
-        scope = f"{self.namespace}|{node.name}" if self.namespace else node.key
         if task.failed is not None:
-            text = f"{task.scope()}{task.step}{node.key}{PUSH}node_error_handler{task.failed.id()}"
-        elif task.index is None:
-            text = f"{scope}{task.step}{node.key}{PULL}{''.join(node.triggers)}"
+            scope, cause = task.scope(), by_failure(task.failed.id())
         else:
-            text = f"{scope}{task.step}{node.key}{PUSH}{task.index}"
+            scope = f"{self.namespace}{NS_SEP}{node.name}" if self.namespace else node.key
+            cause = by_triggers(node.triggers) if task.index is None else by_send(task.index)
         task.checkpoint_id = self.id
-        digits = xxh3_128_hex(bytes.fromhex(self.id.replace("-", "")) + text.encode())
-        task.known_id = name = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+        task.known_id = name = task_id(self.id, scope, task.step, node.key, cause)
         return name
 
     def carrier(self, writes: Iterable[Write]) -> Task:
@@ -134,7 +146,7 @@ class Ledger:
         triggers: dict[str, Any] = {}
         for task in tasks:
             node = task.node
-            if task.index is not None or task.failed is not None or task.stands_in:
+            if task.index is not None or task.failed is not None or task.is_callers:
                 self.seen.setdefault(INPUT if task.known_id == NULL_TASK_ID else node.key, {})
             else:
                 seen = self.seen[node.key] = {}

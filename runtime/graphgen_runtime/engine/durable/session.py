@@ -6,14 +6,13 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
-from graphgen_runtime.engine.core.configs import Config, patch_configurable
+from graphgen_runtime.engine.core.config import Config, patch_configurable
+from graphgen_runtime.engine.core.recovery import handler_for
 from graphgen_runtime.engine.core.writes import Write, all_writes, restore_writes
 from graphgen_runtime.engine.durable.access import Access, allowing_schemas
 from graphgen_runtime.engine.durable.ledger import Ledger
-from graphgen_runtime.engine.durable.opening import open_thread, starting_place
-from graphgen_runtime.engine.durable.pending import Pending
+from graphgen_runtime.engine.durable.resume import Pending, open_thread, starting_place
 from graphgen_runtime.engine.durable.writer import writer_for
-from graphgen_runtime.engine.lazy import layer
 from graphgen_runtime.engine.names import (
     CONF,
     ERROR,
@@ -22,12 +21,14 @@ from graphgen_runtime.engine.names import (
     NO_WRITES,
     NS_END,
     NULL_TASK_ID,
+    PULL,
     RESUME,
+    interrupt_id,
 )
-from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 from graphgen_runtime.errors import GraphBubbleUp, GraphInterrupt
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.program import CompiledGraph
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
 
@@ -46,17 +47,18 @@ class Session:
     has_answer = False  # the current checkpoint was given a bare answer, though a question may have taken it since
     answered: Task | None = None  # the task that took it
 
-    def __init__(self, run: Run, saver: Any) -> None:
+    def __init__(self, run: Run, graph: CompiledGraph) -> None:
         self.run = run
-        run.saver = saver = allowing_schemas(saver, run.graph)
-        self.access = Access(saver, run.loop is not None)
+        run.settings.saver = saver = allowing_schemas(run.settings.saver, graph)
+        self.access = Access(saver, run.settings.loop is not None)
         self.ledger = Ledger(run, saver)
-        self.writer = writer_for(self.access, run.durability)
+        self.writer = writer_for(self.access, run.settings.durability)
         self.pending = _NO_PENDING  # what earlier runs saved against the current checkpoint
         self.has_channels = run.channels is not None
-        self.saves_at_exit = run.durability == "exit"
+        self.saves_at_exit = run.settings.durability == "exit"
         self.held_writes: list[tuple[list[Write], str, str]] = []  # until exit
-        self.shows_checkpoints = bool(run.outlets and ("checkpoints" in run.outlets or "debug" in run.outlets))
+        self.shows_checkpoints = bool(run.hooks.emitter and run.hooks.emitter.shows_checkpoints)
+        self.name_task, self.changed_since_resume = self.ledger.name, self.ledger.changed_since_resume
 
     async def open(self) -> bool:
         self.config = starting_place(self.run.config())
@@ -65,6 +67,12 @@ class Session:
         self.writer.check()
         self.is_open = True
         return resumes
+
+    def is_behind(self) -> bool:
+        return self.writer.is_behind
+
+    async def wait(self) -> None:
+        await self.writer.wait()
 
     async def load(self, saved: Any) -> None:
         run = self.run
@@ -80,7 +88,7 @@ class Session:
                 self.pending = Pending(saved.pending_writes)
                 if self.ledger.deltas and self.saves_at_exit:
                     self.ledger.deltas.force(write[1:] for write in saved.pending_writes)
-        run.stop = run.step + run.recursion_limit + 2
+        run.stop = run.step + run.settings.recursion_limit + 2
         self.writer.start_at(self.config)
 
     def start_branch(self, source: str) -> None:
@@ -93,6 +101,9 @@ class Session:
     def offer_answer(self, answer: Any) -> None:
         self.has_answer, self.answers = answer is not None, [answer]
 
+    def offered_answer(self) -> Any:
+        return next(iter(self.answers), None)
+
     def take_answer(self, asker: Task) -> Any:
         try:
             answer = self.answers.pop()
@@ -104,14 +115,14 @@ class Session:
     def _hides_answer(self, asker: Task) -> bool:
         """Whether the task saved the bare answer where `Pending.unused_answer` will not see that it was taken."""
         if asker.run is not self.run:
-            return asker.run.graph.checkpointer is not False
+            return asker.run.settings.checkpointer is not False
         # Beside ordinary writes, a SQL saver keeps the list of answers that it had before.
         return len(asker.answers) > 1 and (asker.error is None or asker.handler is not None)
 
     def prepare(self, tasks: list[Task]) -> list[Task]:
         """Those of a step's tasks that have to run: `tasks` itself, if nothing was saved of any."""
         if self.shows_checkpoints:
-            layer("engine.durable.snapshots").show_checkpoint(self, tasks)
+            self._show_checkpoint(tasks)
         if not self.pending.tasks:
             return tasks
         to_run = [left for task in tasks if (left := self._restore(task))]
@@ -119,6 +130,11 @@ class Session:
             done = (each for task in tasks for each in (task, task.handler) if each and each.done)
             self.ledger.deltas.abandon(self.pending, kept=done)
         return to_run
+
+    def _show_checkpoint(self, tasks: list[Task]) -> None:
+        from graphgen_runtime.engine.durable.snapshots import show_checkpoint
+
+        show_checkpoint(self, tasks)
 
     def _restore(self, task: Task) -> Task | None:
         """Give a task what it had when the thread stopped. Returns what is left to run: it, its handler or nothing."""
@@ -131,16 +147,16 @@ class Session:
         task.done = True
         if not is_handled:
             return None
-        task.error, task.handler = outcome.error, layer("engine.core.recovery").handler_for(task)
-        self.run.troubled.append(task)
+        task.error, task.handler = outcome.error, handler_for(task)
+        self.run.raised.append(task)
         return self._restore(task.handler)
 
     def _mapped_answer(self, task: Task, position: int) -> list[Any]:
-        if answers := self.run.answer_map:
+        if answers := self.run.settings.answer_map:
             # LangGraph 1.3 gives each of a task's later questions an id of its own.
             for place in (f"{task.namespace()}|{position}", task.namespace()):
-                if (interrupt_id := xxh3_128_hex(place.encode())) in answers:
-                    return [answers[interrupt_id]]
+                if (question := interrupt_id(place)) in answers:
+                    return [answers[question]]
         return []
 
     def save_task(self, task: Task) -> None:
@@ -149,7 +165,7 @@ class Session:
         if task.asked and task.answers and writes:
             writes.append((RESUME, list(task.answers)))
         if task.index is None and task.failed is None:
-            path = task.node.path_text
+            path = f"~{PULL}, {task.node.label}"
         else:
             path = "~" + ", ".join(f"{part:010d}" if isinstance(part, int) else str(part) for part in task.path())
         self.save_writes(task.known_id or self.ledger.name(task), writes, path)
@@ -202,7 +218,7 @@ class Session:
     async def close(self, error: BaseException | None) -> None:
         if self.is_open:
             if error is None and self.shows_checkpoints:
-                layer("engine.durable.snapshots").show_checkpoint(self, [])
+                self._show_checkpoint([])
             if self.answered and self._hides_answer(self.answered):
                 # Left here, it would also answer the next question.
                 self.save_writes(NULL_TASK_ID, [(RESUME, None)], "")
@@ -216,7 +232,11 @@ class Session:
             await self.writer.wait()
         except BaseException as stopped:
             # The root waits for its own saves when it is cancelled, and no subgraph's may outlast them.
-            if self.run.parent and self.run.loop and isinstance(stopped, sys.modules["asyncio"].CancelledError):
+            if (
+                self.run.settings.parent
+                and self.run.settings.loop
+                and isinstance(stopped, sys.modules["asyncio"].CancelledError)
+            ):
                 await self.writer.wait()
             raise
 

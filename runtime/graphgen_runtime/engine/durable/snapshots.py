@@ -2,28 +2,81 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Coroutine, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.bridge.subgraphs import children_of
-from graphgen_runtime.engine.core import events
-from graphgen_runtime.engine.core.configs import Config, ensure_config, patch_configurable
-from graphgen_runtime.engine.core.monitor import sends_first
+from graphgen_runtime.engine.core.config import (
+    Config,
+    complete_config,
+    ensure_config,
+    merge_configs,
+    patch_configurable,
+    without_task_ids,
+)
+from graphgen_runtime.engine.core.run import Run
+from graphgen_runtime.engine.core.stream import interrupt_as_dict
+from graphgen_runtime.engine.core.task import sends_first
 from graphgen_runtime.engine.core.writes import as_result, restore_writes
-from graphgen_runtime.engine.durable.access import with_checkpoint_map
-from graphgen_runtime.engine.durable.pending import Outcome, Pending
-from graphgen_runtime.engine.durable.stored import Thread, next_tasks
+from graphgen_runtime.engine.durable.access import Access, allowing_schemas, with_checkpoint_map
+from graphgen_runtime.engine.durable.ledger import Ledger
+from graphgen_runtime.engine.durable.resume import Outcome, Pending
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_CHECKPOINTER
 from graphgen_runtime.values.snapshots import PregelTask, StateSnapshot
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.program import CompiledGraph
     from graphgen_runtime.engine.core.task import Task
     from graphgen_runtime.engine.durable.ledger import Ledger
     from graphgen_runtime.engine.durable.session import Session
-    from graphgen_runtime.pregel import CompiledStateGraph
 
 
-async def get_state(graph: CompiledStateGraph, config: Config, subgraphs: bool, is_async: bool) -> StateSnapshot:
+class Thread:
+    """One namespace of one thread."""
+
+    def __init__(self, graph: CompiledGraph, config: Config, is_async: bool) -> None:
+        given = config.get(CONF) or {}
+        saver = given.get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
+        if saver is None or isinstance(saver, bool):
+            raise ValueError("No checkpointer set. Compile the graph with one, such as checkpointer=InMemorySaver().")
+        saver = allowing_schemas(saver, graph)
+        namespace = given.get("checkpoint_ns") or ""
+        if namespace and CONFIG_KEY_CHECKPOINTER not in given:
+            path = without_task_ids(namespace)
+            found = next(graph.get_subgraphs(namespace=path, recurse=True), None)
+            if found is None:
+                raise ValueError(f"Subgraph {path} not found")
+            graph, saver = found[1], allowing_schemas(saver, found[1])
+        self.graph, self.access = graph, Access(saver, is_async)
+        self.config = merge_configs(graph.config, config)
+        place = self.config[CONF]
+        place["thread_id"] = place["thread_id"] if isinstance(place["thread_id"], str) else str(place["thread_id"])
+        if graph.checkpointer is True:
+            place["checkpoint_ns"] = without_task_ids(namespace)
+
+    async def at(self, saved: Any) -> Ledger:
+        """The ledger of a run that stands at the checkpoint, or at nothing, and will never take a step."""
+        run = Run(self.graph.program, sys.modules["asyncio"].get_running_loop() if self.access.is_async else None)
+        run.known_config, run.settings.store = complete_config(None, self.config), self.graph.store
+        ledger = Ledger(run, self.access.saver)
+        if saved is not None:
+            await ledger.load(self.access, saved)
+        run.step += 1
+        run.stop = run.step + 2
+        return ledger
+
+
+def next_tasks(ledger: Ledger) -> list[Task]:
+    """The tasks that wait at the ledger's checkpoint, in the order in which their writes apply."""
+    run = ledger.run
+    tasks = [task for task in run.waiting() if task.index is not None or run.has_input_for(task.node)]
+    for task in tasks:
+        ledger.name(task)
+    return tasks
+
+
+async def get_state(graph: CompiledGraph, config: Config, subgraphs: bool, is_async: bool) -> StateSnapshot:
     thread = Thread(graph, config, is_async)
     saved = await thread.access.call("get_tuple", thread.config)
     if saved is None:
@@ -32,7 +85,7 @@ async def get_state(graph: CompiledStateGraph, config: Config, subgraphs: bool, 
 
 
 async def history(
-    graph: CompiledStateGraph, config: Config, query: dict[str, Any], is_async: bool
+    graph: CompiledGraph, config: Config, query: dict[str, Any], is_async: bool
 ) -> Iterator[Coroutine[Any, Any, StateSnapshot]]:
     thread = Thread(graph, ensure_config(config), is_async)
     thread.config[CONF].setdefault("checkpoint_ns", "")
@@ -62,7 +115,7 @@ async def _snapshot(thread: Thread, saved: Any, subgraphs: bool, is_live: bool) 
     if finished:
         run.commit(finished)
         if run.channels:
-            run.settle_channels([])  # as in LangGraph, what lasts one step is not shown
+            run.update_channels([], run.program.channels)  # as in LangGraph, what lasts one step is not shown
     return StateSnapshot(
         values=run.values(run.program.stream_channels),
         next=tuple(task.name for task in shown if not (is_live and pending.of(task.id).writes)),
@@ -108,9 +161,9 @@ def show_checkpoint(session: Session, tasks: list[Task]) -> None:
         outcome, shown = session.pending.of(task.id()), {"id": task.id(), "name": task.node.name}
         if outcome.error:
             return {**shown, "error": outcome.error, "state": _child_config(task, session.config)}
-        if result := _result(outcome, run.output_keys):
+        if result := _result(outcome, run.settings.output_keys):
             shown["result"] = result
-        interrupts = tuple(map(events.interrupt_as_dict, outcome.interrupts))
+        interrupts = tuple(map(interrupt_as_dict, outcome.interrupts))
         return {**shown, "interrupts": interrupts, "state": _child_config(task, session.config)}
 
     payload = {
@@ -121,5 +174,5 @@ def show_checkpoint(session: Session, tasks: list[Task]) -> None:
         "next": [task.node.name for task in tasks],
         "tasks": [describe(task) for task in tasks],
     }
-    assert run.monitor
-    events.show(run.monitor, "checkpoints", "checkpoint", run.step - 1, payload)
+    assert run.hooks.emitter
+    run.hooks.emitter.emit_with_debug("checkpoints", "checkpoint", run.step - 1, payload)

@@ -12,8 +12,8 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.configs import Config, patch_configurable
-from graphgen_runtime.engine.drivers.allowance import thread_allowance
+from graphgen_runtime.engine.allowance import thread_allowance
+from graphgen_runtime.engine.core.config import Config, patch_configurable
 from graphgen_runtime.engine.storage.stock import is_stock, never_waits
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.answers import session_with_answer
+from graphgen_runtime.engine.core.context import saver_with_answer
 from graphgen_runtime.engine.executors import wire
 from graphgen_runtime.engine.executors.worker import Job, Report, call_action, run_packed
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_EXECUTORS
 from graphgen_runtime.executors import ExecutorError
-from graphgen_runtime.runtime import no_heartbeat, no_stream_writer
+from graphgen_runtime.values.runtime import no_heartbeat, no_stream_writer
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
@@ -26,17 +26,17 @@ class Call:
 
     def __init__(self, task: Task, executor: Any, state: Any, injected: dict[str, Any]) -> None:
         self.task, self.state, self.injected = task, state, injected
-        self.action = task.run.program.actions[task.node.key]
+        self.action = task.node.options.action
         self.context = copy_context()
         self.by_value = wire.sends_by_value(executor)
         self.packed: bytes | None = None
         self.refusal: ExecutorError | None = None
-        self.offering = session_with_answer(task)
-        self.offered = next(iter(self.offering.answers), None) if self.offering else None
+        self.offering = saver_with_answer(task)
+        self.offered = self.offering.offered_answer() if self.offering else None
         self.__name__ = task.node.label  # Dask names its tasks after this
 
     def __call__(self) -> Any:
-        action, is_async = self.action, self.task.run.loop is not None
+        action, is_async = self.action, self.task.run.settings.loop is not None
         return self.context.run(call_action, action.target, action.kind, is_async, self.state, self.injected)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,7 +59,7 @@ class Call:
             name=name,
             target=self.action.target,
             kind=self.action.kind,
-            is_async=run.loop is not None,
+            is_async=run.settings.loop is not None,
             state=self.state,
             takes=tuple(self.injected),
             node_error=self.injected.get("error"),
@@ -67,9 +67,9 @@ class Call:
             runtime=runtime,
             answers=task.answers,
             offered=self.offered,
-            has_store=run.store is not None,
-            has_saver=run.saver is not None,
-            child_modes=tuple(run.child_outlets or ()),
+            has_store=run.settings.store is not None,
+            has_saver=run.settings.saver is not None,
+            child_modes=tuple(run.settings.child_outlets or ()),
         )
         try:
             return wire.dumps(job, self.by_value)
@@ -89,18 +89,20 @@ class Call:
             return result
         task, run = self.task, self.task.run
         report: Report = wire.loads(result, f"What node {task.node.name!r} gave back")
-        if run.tracer:
+        if run.hooks.tracer:
             message = "Callbacks and token streams see a node in another process start and end, but not its own calls."
             warnings.warn(message, RuntimeWarning, stacklevel=1)
-        if report.took_offer and self.offering.take_answer(task) is None:
+        if report.took_offer and self.offering and self.offering.take_answer(task) is None:
             return AGAIN
         task.answers, task.asked = report.answers, report.asked
         for namespace, mode, payload in report.chunks:
-            outlets = (run.custom_outlet,) if mode == "custom" else (run.child_outlets or {}).get(mode, ())
+            outlets = (
+                (run.settings.custom_outlet,) if mode == "custom" else (run.settings.child_outlets or {}).get(mode, ())
+            )
             for put in filter(None, outlets):
                 put((namespace, mode, payload))
         if report.drain_reason is not None:
-            run.controls[0].request_drain(report.drain_reason)
+            run.settings.controls[0].request_drain(report.drain_reason)
         if report.error is not None:
             raise report.error from WorkerTraceback(report.traceback)
         return report.result

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.configs import without_task_ids
+from graphgen_runtime.engine.core.attempts import Overlay
+from graphgen_runtime.engine.core.config import without_task_ids
 from graphgen_runtime.engine.core.context import running_task
 from graphgen_runtime.engine.core.shape import ASYNC
 from graphgen_runtime.engine.executors.call import AGAIN, Call
@@ -21,9 +22,10 @@ def attach(run: Run, executors: Any) -> None:
     """`executors` maps node names to executors. A subgraph's node is named by its path, as in "outer|inner"."""
     if not isinstance(executors, Mapping):
         raise TypeError(f"{CONFIG_KEY_EXECUTORS} must map node names to executors, not be a {type(executors).__name__}")
-    scope = without_task_ids(run.namespace()) + NS_SEP if run.parent else ""
+    parent, is_async = run.settings.parent, run.settings.loop is not None
+    scope = without_task_ids(run.namespace()) + NS_SEP if parent else ""
     nodes = {node.label: node for node in run.program.nodes.values() if node.name != START}
-    live = dict(run.live)
+    submitters = {}
     for path, executor in executors.items():
         if not callable(getattr(executor, "submit", None)) or isinstance(executor, type):
             raise TypeError(f"{CONFIG_KEY_EXECUTORS}[{path!r}] must be a concurrent.futures.Executor, not {executor!r}")
@@ -31,16 +33,16 @@ def attach(run: Run, executors: Any) -> None:
             continue
         name, is_deeper, _ = format(path).removeprefix(scope).partition(NS_SEP)
         if name not in nodes:
-            if scope and not getattr(type(run.parent and run.parent.node.action), "is_compiled_graph", False):
+            if scope and not getattr(type(parent and parent.node.options.runnable), "is_compiled_graph", False):
                 continue  # a function may call several graphs, and the node may be another's
             raise ValueError(f"{CONFIG_KEY_EXECUTORS} names {path!r}, and {name!r} is not among the nodes {[*nodes]}")
         node = nodes[name]
-        if is_deeper or (run.program.actions[node.key].kind == ASYNC and not run.loop):
+        if is_deeper or (node.options.action.kind == ASYNC and not is_async):
             continue  # the subgraph will take it, or the node raises its usual error in a sync run
-        if getattr(type(node.action), "is_compiled_graph", False):
+        if getattr(type(node.options.runnable), "is_compiled_graph", False):
             raise ValueError(f'{path!r} is a subgraph, which stays with its run. Name its nodes: "{path}{NS_SEP}node".')
-        live[node.key] = _submitter(node, executor, run.loop is not None)
-    run.live = live
+        submitters[node.live_name] = _submitter(node, executor, is_async)
+    run.live = Overlay(run.live, submitters)  # type: ignore[assignment]
 
 
 def _submitter(node: Node, executor: Any, is_async: bool) -> Callable[..., Any]:

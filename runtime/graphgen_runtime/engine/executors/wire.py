@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from graphgen_runtime import types
 from graphgen_runtime.executors import ExecutorError
+from graphgen_runtime.values.stored import type_named
 
 _ADDED = ("__notes__", "_graphgen")
 
@@ -58,7 +58,7 @@ def _pickler(by_value: bool) -> Any:
                 if len(recipe := value.__reduce__()) == 2:  # it would drop the notes and marks put on it since
                     return *recipe, {name: each for name, each in vars(value).items() if name.startswith(_ADDED)}
             if isinstance(value, type) and value.__module__ == "langgraph.types":
-                return _runtime_type, (value.__name__,)
+                return type_named, (value.__name__,)
             return super().reducer_override(value) if by_value else NotImplemented
 
     return Pickler
@@ -70,8 +70,3 @@ def _new_error(kind: type[BaseException], args: tuple[Any, ...]) -> BaseExceptio
     error = built_in.__new__(kind, *args)
     built_in.__init__(error, *args)  # type: ignore[misc]
     return error
-
-
-def _runtime_type(name: str) -> Any:
-    """`Command` and its kin say that they are from `langgraph.types`, which a deployment does not have."""
-    return getattr(types, name)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, NoReturn
 
 from graphgen_runtime.engine import names
 from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG, ambient_config, current_task
-from graphgen_runtime.engine.core.run import Run
+from graphgen_runtime.engine.core.hooks import Hooks
+from graphgen_runtime.engine.core.run import Run, Settings
 from graphgen_runtime.engine.core.shape import PLAIN, RUNNABLE
 from graphgen_runtime.engine.core.task import Task
 from graphgen_runtime.engine.executors import wire
@@ -85,7 +86,7 @@ def _run(job: Job, report: Report) -> None:
     if LANGCHAIN_CONFIG in sys.modules:
         from graphgen_runtime.engine.bridge.ambient import enter
 
-        task.run.enter = enter
+        task.run.hooks.enter = enter
         enter(task)
     offers = {"config": task.config(), "writer": runtime.stream_writer, "store": runtime.store, "runtime": runtime}
     injected = {name: job.node_error if name == "error" else offers.get(name) for name in job.takes}
@@ -111,7 +112,7 @@ class _LeftBehind:
 
 
 class _Offer:
-    """Takes the session's part in `interrupt()`."""
+    """Takes the saver's part in `interrupt()`."""
 
     def __init__(self, answer: Any, report: Report) -> None:
         self.answer, self.report = answer, report
@@ -125,13 +126,16 @@ class _Offer:
 class _AwayTask(Task):
     def __init__(self, job: Job, report: Report) -> None:
         self.run = run = object.__new__(Run)
-        run.session = _Offer(job.offered, report)  # type: ignore[assignment]
-        run.context, run.controls, run.custom_outlet = job.runtime.context, [job.runtime.control], report.chunks.append
-        run.child_outlets = dict.fromkeys(job.child_modes, (report.chunks.append,))
+        run.settings, run.hooks = Settings(), Hooks()
+        settings = run.settings
+        run.hooks.saver = _Offer(job.offered, report)  # type: ignore[assignment]
+        settings.context, settings.controls = job.runtime.context, [job.runtime.control]
+        settings.custom_outlet = report.chunks.append
+        settings.child_outlets = dict.fromkeys(job.child_modes, (report.chunks.append,))
         if job.has_store:
-            run.store = _LeftBehind(job.name, "the run's store")
+            settings.store = _LeftBehind(job.name, "the run's store")
         if job.has_saver:
-            run.saver = _LeftBehind(job.name, "the run's checkpointer, as a graph does unless checkpointer=False")
+            settings.saver = _LeftBehind(job.name, "the run's checkpointer, as a graph does unless checkpointer=False")
         self.answers, self.known_id = job.answers, job.runtime.execution_info.task_id
         self.known_config = {**job.config, "callbacks": None}
         state = _LeftBehind(job.name, "the run's state, beyond its own input and result")
@@ -139,8 +143,8 @@ class _AwayTask(Task):
             **dict.fromkeys((names.CONFIG_KEY_SEND, names.CONFIG_KEY_READ, names.CONFIG_KEY_READ_STATE), state),
             names.CONFIG_KEY_TASK: self,
             names.CONFIG_KEY_TASK_ID: self.known_id,
-            names.CONFIG_KEY_CHECKPOINTER: run.saver,
-            names.CONFIG_KEY_RUNTIME: replace(job.runtime, store=run.store, stream_writer=self._write_chunk),
+            names.CONFIG_KEY_CHECKPOINTER: settings.saver,
+            names.CONFIG_KEY_RUNTIME: replace(job.runtime, store=settings.store, stream_writer=self._write_chunk),
         }
         self.chunks = report.chunks
 

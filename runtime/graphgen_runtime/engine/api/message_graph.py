@@ -4,9 +4,9 @@ from typing import Annotated
 
 from langchain_core.messages import AnyMessage
 
+from graphgen_runtime.engine.api.stand_in import StateGraph
+from graphgen_runtime.engine.bridge.message_lists import add_messages
 from graphgen_runtime.engine.deprecation import warn_replaced
-from graphgen_runtime.graph.message import add_messages
-from graphgen_runtime.graph.state import StateGraph
 
 
 class MessageGraph(StateGraph):
@@ -14,4 +14,4 @@ class MessageGraph(StateGraph):
 
     def __init__(self) -> None:
         warn_replaced("MessageGraph", "StateGraph(MessagesState)")
-        super().__init__(Annotated[list[AnyMessage], add_messages])
+        super().__init__(Annotated[list[AnyMessage], add_messages])  # type: ignore[arg-type]

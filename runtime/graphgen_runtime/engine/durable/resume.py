@@ -1,20 +1,105 @@
-"""Where a run with a saver starts: on new input, where its thread paused, or back at an earlier checkpoint."""
+"""Where a run with a saver starts: on new input, where its thread paused, or back at an earlier checkpoint.
+
+`Pending` is what earlier runs saved against that checkpoint, read back by task.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.configs import Config
-from graphgen_runtime.engine.core.results import is_command
-from graphgen_runtime.engine.core.writes import Write, command_writes, first_command_writes, identify_messages
-from graphgen_runtime.engine.durable.pending import Pending
-from graphgen_runtime.engine.names import CONF, MISSING, NS_END, NULL_TASK_ID, RESUME, START
+from graphgen_runtime.engine.core.config import Config
+from graphgen_runtime.engine.core.writes import (
+    Write,
+    command_writes,
+    first_command_writes,
+    identify_messages,
+    is_command,
+)
+from graphgen_runtime.engine.names import (
+    CONF,
+    ERROR,
+    ERROR_SOURCE_NODE,
+    INTERRUPT,
+    MISSING,
+    NS_END,
+    NULL_TASK_ID,
+    RESUME,
+    START,
+)
 from graphgen_runtime.errors import EmptyInputError
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.durable.session import Session
 
 _HEX_DIGITS = frozenset("0123456789abcdef")
+
+
+class Outcome:
+    """How far one task got. It has finished if it has `writes`, whatever an earlier try left beside them."""
+
+    writes: Sequence[Write] = ()
+    answers: Sequence[Any] = ()
+    interrupts: tuple[Any, ...] = ()
+    error: Any = None
+    is_handled = False  # its error went to a handler
+
+    def add(self, channel: str, value: Any) -> None:
+        if channel == INTERRUPT:
+            self.interrupts = tuple(value) if isinstance(value, (list, tuple)) else (value,)
+        elif channel == RESUME:
+            self.answers = value if isinstance(value, list) else [value]
+        elif channel == ERROR:
+            self.error = value
+        elif channel == ERROR_SOURCE_NODE:
+            self.is_handled = True
+        elif isinstance(self.writes, list):
+            self.writes.append((channel, value))
+        else:
+            self.writes = [(channel, value)]
+
+
+NOTHING = Outcome()
+
+
+class Pending:
+    def __init__(self, saved: Iterable[tuple[Any, str, Any]] | None) -> None:
+        self.tasks: dict[str, Outcome] = {}
+        self.callers_writes: list[Write] = []  # of the Commands that earlier runs were given
+        self.answer: Any = None  # one that came without an interrupt id
+        for task_id, channel, value in saved or ():
+            if task_id != NULL_TASK_ID:
+                self.tasks.setdefault(str(task_id), Outcome()).add(channel, value)
+            elif channel == RESUME:
+                self.answer = value
+            else:
+                self.callers_writes.append((channel, value))
+
+    def of(self, task_id: str) -> Outcome:
+        return self.tasks.get(task_id, NOTHING)
+
+    def open_questions(self) -> set[str]:
+        waiting = (task for task in self.tasks.values() if not (task.writes or task.is_handled))
+        return {pause.id for task in waiting for pause in task.interrupts}
+
+    def unused_answer(self) -> Any:
+        """The stored bare answer, unless a task has taken it: it must not also answer that task's next question."""
+        if self.answer is None:
+            return None
+        taken = (task.answers[-1] for task in self.tasks.values() if task.answers)
+        return None if any(_same(answer, self.answer) for answer in taken) else self.answer
+
+    def forget_answers(self) -> None:
+        self.answer = None
+        for task in self.tasks.values():
+            task.answers = ()
+
+
+def _same(first: Any, second: Any) -> bool:
+    try:
+        return bool(first == second)
+    except ValueError:  # arrays compare item by item
+        return repr(first) == repr(second)
 
 
 class Replay:
@@ -37,10 +122,10 @@ async def open_thread(session: Session) -> bool:
     config = run.config()
     command = given if is_command(given) else None
     brings_answer = command is not None and command.resume is not None
-    is_addressed = bool(session.config[CONF].get("checkpoint_id") or run.replay)
-    is_mapped = run.parent is not None and ledger.namespace in config[CONF].get("checkpoint_map", ())
+    is_addressed = bool(session.config[CONF].get("checkpoint_id") or run.settings.replay)
+    is_mapped = run.settings.parent is not None and ledger.namespace in config[CONF].get("checkpoint_map", ())
     saved = await _find_checkpoint(session)
-    travels = is_addressed and (is_mapped or not (brings_answer or run.resuming))
+    travels = is_addressed and (is_mapped or not (brings_answer or run.is_resuming))
     needs_to_know = ledger.deltas is not None or command is not None or not travels
     is_superseded = is_addressed and needs_to_know and await session.access.is_superseded(session.config, saved)
     await session.load(saved)
@@ -49,8 +134,10 @@ async def open_thread(session: Session) -> bool:
     if ledger.deltas:
         ledger.deltas.shares_anchor = is_superseded
 
-    same_run = run.parent is None and config["metadata"].get("run_id") == session.metadata.get("run_id", MISSING)
-    resumes = bool(ledger.versions) and (run.resuming or given is None or command is not None or same_run)
+    same_run = run.settings.parent is None and config["metadata"].get("run_id") == session.metadata.get(
+        "run_id", MISSING
+    )
+    resumes = bool(ledger.versions) and (run.is_resuming or given is None or command is not None or same_run)
     is_branch_point = session.metadata.get("source") in ("update", "fork")
     # Saved against a checkpoint that a run has already left, a Command's writes would apply on every later replay.
     forks = resumes and travels and (not is_branch_point or (is_superseded and command is not None))
@@ -72,14 +159,14 @@ async def open_thread(session: Session) -> bool:
         run.input, carrier.next = given, (START,)
         ledger.commit([*waiting, carrier], ends_step=bool(waiting))  # what was waiting is dropped
         session.start_branch("input")
-    elif not run.resuming:
+    elif not run.is_resuming:
         raise EmptyInputError("Received no input for __start__, and the thread has nothing to continue")
-    if run.parent is None:
-        run.resuming = resumes
+    if run.settings.parent is None:
+        run.is_resuming = resumes
         if travels and saved:
             # A fork or an update stands for its parent, and is newer than all that the subgraphs saved.
             origin = saved.parent_config if resumes and is_branch_point and saved.parent_config else saved.config
-            run.replay = Replay(origin[CONF]["checkpoint_id"] if resumes else ledger.id)
+            run.settings.replay = Replay(origin[CONF]["checkpoint_id"] if resumes else ledger.id)
     return resumes
 
 
@@ -98,10 +185,10 @@ def starting_place(config: Config) -> Config:
 
 async def _find_checkpoint(session: Session) -> Any:
     run, config = session.run, session.config
-    if run.replay and not config[CONF].get("checkpoint_id"):
-        run.resuming = False
-        if run.replay.is_first_visit(session.ledger.namespace):
-            found = await session.access.history(config, before=run.replay.before, limit=1)
+    if run.settings.replay and not config[CONF].get("checkpoint_id"):
+        run.is_resuming = False
+        if run.settings.replay.is_first_visit(session.ledger.namespace):
+            found = await session.access.history(config, before=run.settings.replay.before, limit=1)
             return found[0] if found else None
     return await session.access.call("get_tuple", config)
 
@@ -113,7 +200,7 @@ def _take_command(session: Session, command: Any, resumes: bool, is_stored: bool
     identify_messages(run, writes)
     answers: list[Write] = []
     if _is_answer_map(command.resume):
-        run.answer_map = command.resume
+        run.settings.answer_map = command.resume
     elif command.resume is not None:
         _check_one_question(pending)
         session.offer_answer(command.resume)

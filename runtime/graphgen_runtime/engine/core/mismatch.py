@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.lookup import router_fits
-from graphgen_runtime.engine.core.shape import NodeShape, Reads, RouterShape, Shape
+from graphgen_runtime.engine.core.shape import NodeShape, Reads, RouterShape, Shape, router_fits
 from graphgen_runtime.errors import ShapeError
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def shape_error(built: Shape, candidates: Sequence[Wiring]) -> ShapeError:
 
 
 def _differences(built: Shape, wired: Shape) -> Iterator[str]:
-    now, then = _parts(built), _parts(wired)
+    now, then = _parts(built.as_wired()), _parts(wired.as_wired())
     for part in {**now, **then}:
         if part not in then:
             yield f"{part} is new"

@@ -7,36 +7,38 @@ import inspect
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
-from graphgen_runtime import constants
-from graphgen_runtime.constants import BRANCH, DEFAULT_ERROR_HANDLER, END, START
+from graphgen_runtime.engine import names
 from graphgen_runtime.engine.core.shape import REDUCER
 from graphgen_runtime.engine.core.specs import Site
-from graphgen_runtime.graph.state import StateGraph
+from graphgen_runtime.engine.names import BRANCH, DEFAULT_ERROR_HANDLER, END, START
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.api.stand_in import StateGraph
 
 # Checkpoints and configs use these names for themselves.
 RESERVED = frozenset(
     {
-        constants.CONF,
-        constants.CONFIG_KEY_CHECKPOINT_ID,
-        constants.CONFIG_KEY_CHECKPOINT_MAP,
-        constants.CONFIG_KEY_CHECKPOINT_NS,
-        constants.CONFIG_KEY_CHECKPOINTER,
-        constants.CONFIG_KEY_READ,
-        constants.CONFIG_KEY_SEND,
-        constants.CONFIG_KEY_TASK_ID,
-        constants.ERROR,
-        constants.ERROR_SOURCE_NODE,
-        constants.INPUT,
-        constants.INTERRUPT,
-        constants.NO_WRITES,
-        constants.NS_END,
-        constants.NS_SEP,
-        constants.PULL,
-        constants.PUSH,
-        constants.RESUME,
-        constants.TAG_HIDDEN,
+        names.CONF,
+        names.CONFIG_KEY_CHECKPOINT_ID,
+        names.CONFIG_KEY_CHECKPOINT_MAP,
+        names.CONFIG_KEY_CHECKPOINT_NS,
+        names.CONFIG_KEY_CHECKPOINTER,
+        names.CONFIG_KEY_READ,
+        names.CONFIG_KEY_SEND,
+        names.CONFIG_KEY_TASK_ID,
+        names.ERROR,
+        names.ERROR_SOURCE_NODE,
+        names.INPUT,
+        names.INTERRUPT,
+        names.NO_WRITES,
+        names.NS_END,
+        names.NS_SEP,
+        names.PULL,
+        names.PUSH,
+        names.RESUME,
+        names.TAG_HIDDEN,
     }
 )
 _MOST_SUGGESTIONS = 20  # each one scans every node
@@ -59,6 +61,12 @@ def raise_problems(problems: Sequence[Problem]) -> None:
         error = ValueError("\n".join(map(str, problems)))
         error.problems = list(problems)  # type: ignore[attr-defined]
         raise error
+
+
+def check_builder(builder: StateGraph, interrupts: Sequence[str]) -> None:
+    """All the checks at once, for a builder that keeps no lines and has had none of them yet."""
+    problems = [problem for schema in builder.schemas for problem in schema_problems(builder, schema, None)]
+    raise_problems([*problems, *graph_problems(builder, interrupts, None)])
 
 
 def schema_problems(builder: StateGraph, schema: Any, site: Site) -> Iterator[Problem]:
@@ -145,7 +153,7 @@ def _name_clashes(builder: StateGraph, site: Site) -> Iterator[Problem]:
     joins: dict[str, Any] = {}
     for (starts, end), edge_site in builder.edge_sites.items():
         if isinstance(starts, tuple) and all(isinstance(start, str) for start in starts):
-            channel = f"join:{'+'.join(starts)}:{end}"
+            channel = names.join_channel(starts, format(end))
             if not starts:
                 yield Problem(f"The join into '{end}' has no sources", edge_site, "List the nodes that it waits for.")
             elif joins.setdefault(channel, starts) != starts:
@@ -153,5 +161,5 @@ def _name_clashes(builder: StateGraph, site: Site) -> Iterator[Problem]:
                 yield Problem(message, edge_site, "Rename the node whose name has a '+'.")
     for key in builder.fields:
         is_trigger = key in joins or (key.startswith(BRANCH) and key.removeprefix(BRANCH) in labels)
-        if key in RESERVED or key in (constants.TASKS, START) or is_trigger:
+        if key in RESERVED or key in (names.TASKS, START) or is_trigger:
             yield Problem(f"Channel name '{key}' is reserved", builder.site or site, "Rename that state key.")

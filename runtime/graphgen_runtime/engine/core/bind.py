@@ -3,26 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import GenericAlias
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 from graphgen_runtime.engine.core.schemas import Field, read_fields
-from graphgen_runtime.engine.core.shape import MANAGED, Reads, Shape, router_key
-from graphgen_runtime.engine.core.signatures import name_of
+from graphgen_runtime.engine.core.shape import MANAGED, REDUCER, Reads, Shape, reducer_key, router_key
+from graphgen_runtime.engine.core.signatures import name_of, own_name
 from graphgen_runtime.engine.core.specs import NodeSpec, RouterSpec, Site, text
-from graphgen_runtime.engine.lazy import layer
 from graphgen_runtime.engine.names import DEFAULT_ERROR_HANDLER, END, ERROR_HANDLER_PREFIX, NS_END, NS_SEP, ROOT, START
 from graphgen_runtime.values.fields import is_model_class
-
-if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.wiring import Wiring
-    from graphgen_runtime.pregel import CompiledStateGraph
 
 
 class Collector:
     """The part that a rewritten builder and the stand-in have in common."""
-
-    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
 
     def __init__(
         self,
@@ -70,25 +62,21 @@ class Collector:
         action: Any = None,
         *,
         defer: bool = False,
-        metadata: dict[str, Any] | None = None,
         input_schema: Any = None,
-        retry_policy: Any = None,
-        cache_policy: Any = None,
         error_handler: Any = None,
         destinations: Any = None,
-        timeout: Any = None,
-        trace_policy: Any = None,
-        **old_keywords: Any,
+        **options: Any,
     ) -> str:
-        old = _renamed("add_node", old_keywords, {"retry": "retry_policy", "input": "input_schema"})
+        others = {name: value for name, value in options.items() if name not in NodeSpec.OPTIONS}
+        old = _renamed("add_node", others, {"retry": "retry_policy", "input": "input_schema"})
         name, action = (node, action) if isinstance(node, str) else (name_of(node), node)
         self._check_node(name, action)
         spec = NodeSpec(name, action, input_schema or old.get("input_schema"), self._locate())
         spec.read_annotations(self.schemas)
         spec.input_schema = spec.input_schema or self.state_schema
-        spec.defer, spec.metadata, spec.timeout = bool(defer), metadata, _timeout_policy(timeout)
-        spec.retry_policy = old.get("retry_policy") if retry_policy is None else retry_policy
-        spec.cache_policy, spec.trace_policy = cache_policy, trace_policy
+        spec.defer = bool(defer)
+        for option in NodeSpec.OPTIONS if options else ():
+            spec.set_option(option, old.get(option) if options.get(option) is None else options[option])
         if destinations is not None:
             spec.ends = dict(destinations) if isinstance(destinations, dict) else tuple(destinations)
         if error_handler is not None:
@@ -134,22 +122,13 @@ class Collector:
         if router.input_schema:
             self._add_schema(router.input_schema)
 
-    def _set_defaults(
-        self,
-        *,
-        retry_policy: Any = None,
-        cache_policy: Any = None,
-        error_handler: Any = None,
-        timeout: Any = None,
-        trace_policy: Any = None,
-    ) -> None:
-        given = {
-            "retry_policy": retry_policy,
-            "cache_policy": cache_policy,
-            "error_handler": error_handler,
-            "timeout": _timeout_policy(timeout),
-            "trace_policy": trace_policy,
-        }
+    def _set_defaults(self, *, error_handler: Any = None, **options: Any) -> None:
+        checked = NodeSpec.of_start()
+        for name, value in options.items():
+            if name not in NodeSpec.OPTIONS or name == "metadata":
+                raise TypeError(f"set_node_defaults() got an unexpected keyword argument {name!r}")
+            checked.set_option(name, value)
+        given = {name: getattr(checked, name) for name in options} | {"error_handler": error_handler}
         self.defaults |= {name: value for name, value in given.items() if value is not None}
 
     def all_nodes(self) -> dict[str, NodeSpec]:
@@ -191,113 +170,12 @@ class Collector:
         )
 
     def callable_names(self) -> tuple[tuple[str, str], ...]:
-        """What the program calls each router, by its `router_key`."""
-        found = ((source, index, spec) for source, specs in self.routers.items() for index, spec in enumerate(specs))
-        return tuple(sorted((router_key(text(source), index), spec.name) for source, index, spec in found))
-
-    def _wiring(self, interrupts: list[str]) -> Wiring:
-        raise NotImplementedError
-
-    def compile(
-        self,
-        checkpointer: Any = None,
-        *,
-        cache: Any = None,
-        store: Any = None,
-        interrupt_before: Any = None,
-        interrupt_after: Any = None,
-        debug: bool = False,
-        name: str | None = None,
-        transformers: Any = None,
-    ) -> CompiledStateGraph:
-        from graphgen_runtime.engine.core.program import Program, ensure_valid_checkpointer
-        from graphgen_runtime.pregel import CompiledStateGraph
-
-        ensure_valid_checkpointer(checkpointer)
-        before, after = (_breakpoints(given) for given in (interrupt_before, interrupt_after))
-        interrupts = [node for given in (before, after) if given != "*" for node in given]
-        wiring = self._wiring(interrupts)
-        nodes = self.all_nodes()
-        self._apply_defaults(nodes)
-        _check_breakpoints(interrupts, nodes)
-        graph = CompiledStateGraph(self, Program(wiring, self, nodes))
-        graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
-        if checkpointer is not None and not isinstance(checkpointer, bool):
-            graph.checkpointer = layer("engine.durable.access").allowing_schemas(checkpointer, graph)
-        graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
-        graph.debug, graph.name, graph.stream_transformers = debug, name or "LangGraph", tuple(transformers or ())
-        return graph
-
-
-class Binder(Collector):
-    """What a plain builder becomes: it binds callables to a wiring that already has the edges."""
-
-    def __init__(self, wiring: Wiring, *schemas: Any, **keywords: Any) -> None:
-        super().__init__(*schemas, **keywords)
-        self.wiring = wiring
-        self.sequence_edges: list[tuple[str, str]] = []
-
-    def bind(self, node: Any, action: Any = None, **options: Any) -> Self:
-        self._add_node(node, action, **options)
-        return self
-
-    def bind_sequence(self, nodes: Sequence[Any]) -> Self:
-        self.sequence_edges += self._add_sequence(nodes)
-        return self
-
-    def bind_router(self, source: str, path: Any, path_map: Any = None) -> Self:
-        self._add_router(source, path, path_map)
-        return self
-
-    def bind_defaults(self, **defaults: Any) -> Self:
-        self._set_defaults(**defaults)
-        return self
-
-    @property
-    def edges(self) -> set[tuple[str, str]]:
-        return set(self.wiring.edges)
-
-    @property
-    def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
-        return {(join.sources, join.target) for join in self.wiring.joins}
-
-    def validate(self, interrupt: Sequence[str] | None = None) -> Self:
-        """Only a valid graph has a wiring, and `compile` checks that this is that graph."""
-        _check_breakpoints(interrupt or (), self.all_nodes())
-        return self
-
-    def shape(self) -> Shape:
-        """The bound values' shape, with the edges and path maps that the rewrite moved into the wiring."""
-        bound, wired = super().shape(), self.wiring.shape()
-        routers = []
-        wired_routers = dict(wired.routers)
-        for source, found in bound.routers:
-            merged = list(found)
-            for index, (spec, known) in enumerate(
-                zip(self.routers[source], wired_routers.get(source, ()), strict=False)
-            ):
-                if spec.by_hint and known.routes and not known.by_hint:
-                    merged[index] = found[index]._replace(targets=known.targets, routes=known.routes, by_hint=False)
-            routers.append((source, tuple(merged)))
-        edges = wired.edges
-        if self.sequence_edges:
-            edges = tuple(sorted({*edges, *((text(start), format(end)) for start, end in self.sequence_edges)}))
-        return bound._replace(edges=edges, joins=wired.joins, routers=tuple(routers))
-
-    def _wiring(self, interrupts: list[str]) -> Wiring:
-        from graphgen_runtime.engine.core.lookup import find_wiring
-
-        return find_wiring(self.shape(), [self.wiring])
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith(("add_", "set_")):
-            from graphgen_runtime.errors import ShapeError
-
-            raise ShapeError(
-                f"{name}() was called on a builder that was compiled as complete. "
-                "Compile again with this code reached: name it as a target, or run it with --exercise."
-            )
-        raise AttributeError(f"a compiled builder has no attribute {name!r}")
+        """What the program calls each router, handler and reducer: by `router_key`, node name and `reducer_key`."""
+        named = {name: spec.runnable for name, spec in self.all_nodes().items() if spec.is_error_handler}
+        named |= {reducer_key(key): field.live for key, field in self.fields.items() if field.kind == REDUCER}
+        for source, routers in self.routers.items():
+            named |= {router_key(text(source), index): each.action.target for index, each in enumerate(routers)}
+        return tuple(sorted((key, own_name(each)) for key, each in named.items()))
 
 
 def _renamed(call: str, given: dict[str, Any], new_names: dict[str, str]) -> dict[str, Any]:
@@ -306,23 +184,3 @@ def _renamed(call: str, given: dict[str, Any], new_names: dict[str, str]) -> dic
     from graphgen_runtime.engine.deprecation import renamed_keywords
 
     return renamed_keywords(call, given, new_names)
-
-
-def _timeout_policy(timeout: Any) -> Any:
-    if timeout is None:
-        return None
-    from graphgen_runtime.values.policies import TimeoutPolicy
-
-    return TimeoutPolicy.coerce(timeout)
-
-
-def _breakpoints(given: Any) -> Any:
-    if isinstance(given, str) and given not in ("", "*"):
-        raise TypeError(f'interrupt_before and interrupt_after take "*" or a list of nodes: write [{given!r}]')
-    return "*" if given == "*" else list(given or ())
-
-
-def _check_breakpoints(names: Sequence[str], nodes: dict[str, NodeSpec]) -> None:
-    for name in names:
-        if name not in nodes:
-            raise ValueError(f"Interrupt node `{name}` not found")

@@ -1,0 +1,1 @@
+"""What programs hold: the builders, and the compiled graph, which attaches the other layers to each run."""

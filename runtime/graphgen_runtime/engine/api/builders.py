@@ -1,0 +1,158 @@
+"""`compile()`, and the `Binder` that a plain builder becomes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from graphgen_runtime.engine.api.graph import CompiledStateGraph, Typed
+from graphgen_runtime.engine.core.attempts import sync_timeout_error
+from graphgen_runtime.engine.core.bind import Collector
+from graphgen_runtime.engine.core.program import Program
+from graphgen_runtime.engine.core.shape import PLAIN, RUNNABLE, Shape, fits
+from graphgen_runtime.engine.core.signatures import Action
+from graphgen_runtime.engine.core.specs import NodeSpec, text
+from graphgen_runtime.engine.core.wiring import Wiring
+from graphgen_runtime.errors import ShapeError
+from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
+
+
+class Builder(Collector, Typed[StateT, ContextT, InputT, OutputT]):
+    def _wiring(self, interrupts: list[str]) -> Wiring:
+        raise NotImplementedError
+
+    def compile(
+        self,
+        checkpointer: Any = None,
+        *,
+        cache: Any = None,
+        store: Any = None,
+        interrupt_before: Any = None,
+        interrupt_after: Any = None,
+        debug: bool = False,
+        name: str | None = None,
+        transformers: Any = None,
+    ) -> CompiledStateGraph[StateT, ContextT, InputT, OutputT]:
+        ensure_valid_checkpointer(checkpointer)
+        before, after = (_breakpoints(given) for given in (interrupt_before, interrupt_after))
+        interrupts = [node for given in (before, after) if given != "*" for node in given]
+        wiring = self._wiring(interrupts)
+        nodes = self.all_nodes()
+        self._apply_defaults(nodes)
+        _check_breakpoints(interrupts, nodes)
+        for spec in nodes.values():
+            if spec.timeout is not None and not _can_be_cancelled(spec.action):
+                raise sync_timeout_error(spec.name)
+        graph: CompiledStateGraph[StateT, ContextT, InputT, OutputT] = CompiledStateGraph(
+            self, Program(wiring, self, nodes)
+        )
+        graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
+        if checkpointer is not None and not isinstance(checkpointer, bool):
+            from graphgen_runtime.engine.durable.access import allowing_schemas
+
+            graph.checkpointer = allowing_schemas(checkpointer, graph)
+        graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
+        graph.debug, graph.name, graph.stream_transformers = debug, name or "LangGraph", tuple(transformers or ())
+        return graph
+
+
+class Binder(Builder[StateT, ContextT, InputT, OutputT]):
+    """What a plain builder becomes: it binds callables to a wiring that already has the edges."""
+
+    def __init__(self, wiring: Wiring, *schemas: Any, **keywords: Any) -> None:
+        super().__init__(*schemas, **keywords)
+        self.wiring = wiring
+        self.sequence_edges: list[tuple[str, str]] = []
+
+    def bind(self, node: Any, action: Any = None, **options: Any) -> Self:
+        self._add_node(node, action, **options)
+        return self
+
+    def bind_sequence(self, nodes: Sequence[Any]) -> Self:
+        self.sequence_edges += self._add_sequence(nodes)
+        return self
+
+    def bind_router(self, source: str, path: Any, path_map: Any = None) -> Self:
+        self._add_router(source, path, path_map)
+        return self
+
+    def bind_defaults(self, **defaults: Any) -> Self:
+        self._set_defaults(**defaults)
+        return self
+
+    @property
+    def edges(self) -> set[tuple[str, str]]:
+        return set(self.wiring.shape().edges)
+
+    @property
+    def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
+        return {(join.sources, join.target) for join in self.wiring.shape().joins}
+
+    def validate(self, interrupt: Sequence[str] | None = None) -> Self:
+        """Only a valid graph has a wiring, and `compile` checks that this is that graph."""
+        _check_breakpoints(interrupt or (), self.all_nodes())
+        return self
+
+    def shape(self) -> Shape:
+        """The bound values' shape, with the edges and path maps that the rewrite moved into the wiring."""
+        bound, wired = super().shape(), self.wiring.shape()
+        routers = []
+        wired_routers = dict(wired.routers)
+        for source, found in bound.routers:
+            merged = list(found)
+            for index, (spec, known) in enumerate(
+                zip(self.routers[source], wired_routers.get(source, ()), strict=False)
+            ):
+                if spec.by_hint and known.routes and not known.by_hint:
+                    merged[index] = found[index]._replace(targets=known.targets, routes=known.routes, by_hint=False)
+            routers.append((source, tuple(merged)))
+        edges = wired.edges
+        if self.sequence_edges:
+            edges = tuple(sorted({*edges, *((text(start), format(end)) for start, end in self.sequence_edges)}))
+        return bound._replace(edges=edges, joins=wired.joins, routers=tuple(routers))
+
+    def _wiring(self, interrupts: list[str]) -> Wiring:
+        if not fits(shape := self.shape(), self.wiring.shape()):
+            from graphgen_runtime.engine.core.mismatch import shape_error
+
+            raise shape_error(shape, [self.wiring])
+        return self.wiring
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("add_", "set_")):
+            raise ShapeError(
+                f"{name}() was called on a builder that was compiled as complete. "
+                "Compile again with this code reached: name it as a target, or run it with --exercise."
+            )
+        raise AttributeError(f"a compiled builder has no attribute {name!r}")
+
+
+def _breakpoints(given: Any) -> Any:
+    if isinstance(given, str) and given not in ("", "*"):
+        raise TypeError(f'interrupt_before and interrupt_after take "*" or a list of nodes: write [{given!r}]')
+    return "*" if given == "*" else list(given or ())
+
+
+def _check_breakpoints(names: Sequence[str], nodes: dict[str, NodeSpec]) -> None:
+    for name in names:
+        if name not in nodes:
+            raise ValueError(f"Interrupt node `{name}` not found")
+
+
+def _can_be_cancelled(action: Action) -> bool:
+    if action.kind == RUNNABLE and not getattr(type(action.target), "is_compiled_graph", False):
+        from graphgen_runtime.engine.bridge.callable import has_native_async
+
+        return has_native_async(action.target)
+    return action.kind != PLAIN
+
+
+def ensure_valid_checkpointer(checkpointer: Any) -> Any:
+    """Savers are accepted by their methods, so that those of LangGraph's own packages plug in."""
+    is_saver = not isinstance(checkpointer, type) and all(hasattr(checkpointer, name) for name in ("get_tuple", "put"))
+    if not (is_saver or checkpointer is None or isinstance(checkpointer, bool)):
+        raise TypeError(
+            f"Invalid checkpointer provided: got {type(checkpointer).__name__}. "
+            "Pass a saver, such as InMemorySaver(), or True, False or None."
+        )
+    return checkpointer

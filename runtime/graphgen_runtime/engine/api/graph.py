@@ -1,0 +1,275 @@
+"""The compiled graph: the object that programs call. Each feature's code loads when it is first used."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from functools import cached_property
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+from graphgen_runtime.engine.api.launch import start_run
+from graphgen_runtime.engine.core.attempts import finish_inline
+from graphgen_runtime.engine.core.config import Config, merge_configs
+from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
+from graphgen_runtime.engine.core.program import CompiledGraph, Program
+from graphgen_runtime.engine.drivers import sync
+from graphgen_runtime.engine.names import NS_SEP, START
+from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.api.nodes import PregelNode
+    from graphgen_runtime.engine.drivers.batch import Batch
+    from graphgen_runtime.values.snapshots import StateSnapshot
+
+_STREAM_ONLY_OPTIONS = ("print_mode", "debug", "subgraphs")
+
+
+class Typed(Generic[StateT, ContextT, InputT, OutputT]):
+    """Takes any number of type arguments, as its variables' defaults allow from Python 3.13 on."""
+
+    if not TYPE_CHECKING:
+        __class_getitem__ = classmethod(GenericAlias)
+
+
+class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
+    """A graph that is ready to run. One serves any number of threads and tasks at once.
+
+    `invoke`, `stream` and their async forms take LangGraph's keywords: `context`, `stream_mode`, `print_mode`,
+    `output_keys`, `interrupt_before`, `interrupt_after`, `durability`, `control`, `subgraphs`, `debug`, `version`.
+    """
+
+    input_channels = START
+    output_channels: str | list[str]
+    stream_channels: str | list[str]
+    # Runs read these each time, so a program may set them after `compile()`.
+    name: str
+    interrupt_before_nodes: Sequence[str]
+    interrupt_after_nodes: Sequence[str]
+    step_timeout: float | None
+    stream_mode: str | Sequence[str]
+    stream_transformers: tuple[Any, ...]
+    debug: bool
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        raise NotImplementedError("graphgen cannot compile a Pregel that is built by hand. Build a StateGraph instead.")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # `isinstance(graph, Runnable)` reads this first, so a graph that is older than the import still passes.
+        if LANGCHAIN_CONFIG in sys.modules:
+            import graphgen_runtime.engine.bridge.tracing as tracing
+
+            tracing.adopt()
+        return type(self)
+
+    @cached_property
+    def nodes(self) -> dict[str, PregelNode]:
+        from graphgen_runtime.engine.api.nodes import PregelNode
+
+        return {name: PregelNode(node) for name, node in self.program.nodes.items()}
+
+    def invoke(self, input: Any, config: Any = None, **options: Any) -> Any:
+        if (options or self.debug) and (streamed := self._as_stream(options)):
+            return self._fold(list(self.stream(input, config, **streamed)), options)
+        run = start_run(self, input, config, options)
+        for _ in sync.drive(run):
+            pass
+        return run.result()
+
+    async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
+        if (options or self.debug) and (streamed := self._as_stream(options)):
+            return self._fold([chunk async for chunk in self.astream(input, config, **streamed)], options)
+        import graphgen_runtime.engine.drivers.aio as aio
+
+        run = start_run(self, input, config, options, aio.asyncio.get_running_loop())
+        async for _ in aio.drive(lambda _: run):
+            pass
+        return run.result()
+
+    def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
+        yield from sync.drive(start_run(self, input, config, options, streams=True))
+
+    def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
+        import graphgen_runtime.engine.drivers.aio as aio
+
+        return aio.drive(lambda loop: start_run(self, input, config, options, loop, streams=True))
+
+    def _as_stream(self, options: dict[str, Any]) -> dict[str, Any] | None:
+        """The options of the stream that has to stand in for this `invoke`, if it needs chunks."""
+        mode, is_typed = options.get("stream_mode", "values"), options.get("version") == "v2"
+        if mode == "values" and not (is_typed or self.debug or any(map(options.get, _STREAM_ONLY_OPTIONS))):
+            return None
+        keys = self.output_channels if options.get("output_keys") is None else options["output_keys"]
+        both = mode == "values" and not is_typed
+        return {**options, "output_keys": keys, "stream_mode": ["updates", "values"] if both else mode}
+
+    def _fold(self, chunks: list[Any], options: dict[str, Any]) -> Any:
+        if options.get("stream_mode", "values") != "values":
+            return chunks
+        from graphgen_runtime.engine.core.stream import fold_chunks
+
+        return fold_chunks(chunks, options.get("version", "v1"))
+
+    def _batch(self, inputs: Sequence[Any], config: Any, return_exceptions: bool, options: Any) -> Batch:
+        from graphgen_runtime.engine.drivers.batch import Batch
+
+        return Batch(self, inputs, config, return_exceptions, options)
+
+    def batch(
+        self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
+    ) -> list[Any]:
+        return self._batch(inputs, config, return_exceptions, options).in_order()
+
+    def batch_as_completed(
+        self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
+    ) -> Iterator[tuple[int, Any]]:
+        return self._batch(inputs, config, return_exceptions, options).as_completed()
+
+    async def abatch(
+        self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
+    ) -> list[Any]:
+        return await self._batch(inputs, config, return_exceptions, options).in_order_async()
+
+    def abatch_as_completed(
+        self, inputs: Sequence[Any], config: Any = None, *, return_exceptions: bool = False, **options: Any
+    ) -> AsyncIterator[tuple[int, Any]]:
+        return self._batch(inputs, config, return_exceptions, options).as_completed_async()
+
+    def get_state(self, config: Any, *, subgraphs: bool = False) -> StateSnapshot:
+        from graphgen_runtime.engine.durable.snapshots import get_state
+
+        return finish_inline(get_state(self, config, subgraphs, is_async=False))
+
+    async def aget_state(self, config: Any, *, subgraphs: bool = False) -> StateSnapshot:
+        from graphgen_runtime.engine.durable.snapshots import get_state
+
+        return await get_state(self, config, subgraphs, is_async=True)
+
+    def get_state_history(
+        self, config: Any, *, filter: Any = None, before: Any = None, limit: int | None = None
+    ) -> Iterator[StateSnapshot]:
+        from graphgen_runtime.engine.durable.snapshots import history
+
+        query = {"filter": filter, "before": before, "limit": limit}
+        for snapshot in finish_inline(history(self, config, query, is_async=False)):
+            yield finish_inline(snapshot)
+
+    async def aget_state_history(
+        self, config: Any, *, filter: Any = None, before: Any = None, limit: int | None = None
+    ) -> AsyncIterator[StateSnapshot]:
+        from graphgen_runtime.engine.durable.snapshots import history
+
+        query = {"filter": filter, "before": before, "limit": limit}
+        for snapshot in await history(self, config, query, is_async=True):
+            yield await snapshot
+
+    def update_state(self, config: Any, values: Any, as_node: str | None = None, task_id: str | None = None) -> Config:
+        return self.bulk_update_state(config, [[(values, as_node, task_id)]])
+
+    async def aupdate_state(
+        self, config: Any, values: Any, as_node: str | None = None, task_id: str | None = None
+    ) -> Config:
+        return await self.abulk_update_state(config, [[(values, as_node, task_id)]])
+
+    def bulk_update_state(self, config: Any, supersteps: Sequence[Sequence[Any]]) -> Config:
+        from graphgen_runtime.engine.durable.edits import update_state
+
+        return finish_inline(update_state(self, config, supersteps, is_async=False))
+
+    async def abulk_update_state(self, config: Any, supersteps: Sequence[Sequence[Any]]) -> Config:
+        from graphgen_runtime.engine.durable.edits import update_state
+
+        return await update_state(self, config, supersteps, is_async=True)
+
+    def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        namespaces = self._cached_namespaces(nodes)
+        self.cache.clear(namespaces)
+
+    async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        namespaces = self._cached_namespaces(nodes)
+        await self.cache.aclear(namespaces)
+
+    def _cached_namespaces(self, nodes: Sequence[str] | None) -> list[tuple[str, ...]]:
+        from graphgen_runtime.engine.durable.caching import namespaces_to_clear
+
+        return namespaces_to_clear(self, nodes)
+
+    def get_subgraphs(self, *, namespace: str | None = None, recurse: bool = False) -> Iterator[tuple[str, Any]]:
+        from graphgen_runtime.engine.bridge.subgraphs import children_of
+
+        first, _, rest = (namespace or "").partition(NS_SEP)
+        for name, child in children_of(self.program).items():
+            if namespace is None or (first in (name, format(name)) and not rest):
+                yield name, child
+            if recurse and (namespace is None or (first in (name, format(name)) and rest)):
+                found = child.get_subgraphs(namespace=rest or None, recurse=True)
+                yield from ((f"{name}{NS_SEP}{inner}", graph) for inner, graph in found)
+
+    async def aget_subgraphs(self, *, namespace: str | None = None, recurse: bool = False) -> AsyncIterator[Any]:
+        for found in self.get_subgraphs(namespace=namespace, recurse=recurse):
+            yield found
+
+    def get_graph(self, config: Any = None, *, xray: int | bool = False) -> Any:
+        from graphgen_runtime.engine.drawing.graph import drawable
+
+        return drawable(self, config, xray)
+
+    async def aget_graph(self, config: Any = None, *, xray: int | bool = False) -> Any:
+        return self.get_graph(config, xray=xray)
+
+    def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:
+        name = name or self.name
+        return name if not suffix else name + suffix.title() if name[0].isupper() else f"{name}_{suffix.lower()}"
+
+    def validate(self) -> Self:
+        """Only a valid graph has a wiring."""
+        return self
+
+    @property
+    def stream_channels_asis(self) -> str | list[str]:
+        return self.stream_channels
+
+    @property
+    def stream_channels_list(self) -> list[str]:
+        return [self.stream_channels] if isinstance(self.stream_channels, str) else self.stream_channels
+
+    def copy(self, update: dict[str, Any] | None = None) -> Self:
+        if unknown := [name for name in update or () if name not in vars(self) and name != "nodes"]:
+            raise TypeError(f"A compiled graph has no attribute {unknown[0]!r} for copy() to set")
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self), **(update or {}))
+        return copied
+
+    def with_config(self, config: Any = None, **entries: Any) -> Self:
+        return self.copy({"config": merge_configs(self.config, config, entries)})
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self._from_langchain(name)
+
+    def __or__(self, other: Any) -> Any:
+        return self._from_langchain("__or__")(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return self._from_langchain("__ror__")(other)
+
+    def _from_langchain(self, name: str) -> Any:
+        from graphgen_runtime.engine.bridge.runnable import runnable_attribute
+
+        return runnable_attribute(self, name)
+
+
+class CompiledStateGraph(Pregel[StateT, ContextT, InputT, OutputT]):
+    def __init__(self, builder: Any, program: Program) -> None:
+        self.builder = builder
+        self.program = program
+        self.wiring = program.wiring
+        self.context_schema = builder.context_schema
+        self.output_channels, self.stream_channels = program.output_channels, program.stream_channels
+        handlers = ((name, node.handler) for name, node in program.nodes.items())
+        self.node_error_handler_map = {name: handler.name for name, handler in handlers if handler}
+        self.name, self.stream_mode, self.stream_transformers, self.debug = "LangGraph", "updates", (), False
+        self.config = self.checkpointer = self.store = self.cache = self.step_timeout = None
+        self.interrupt_before_nodes, self.interrupt_after_nodes = [], []

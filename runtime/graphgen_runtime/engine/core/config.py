@@ -1,0 +1,240 @@
+"""Configs: merging them by LangGraph's rules, and the one that a task is given, which is built when something asks."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.engine import names
+from graphgen_runtime.engine.core.context import ambient_config
+from graphgen_runtime.engine.core.writes import state_with_writes
+from graphgen_runtime.engine.names import CONF, DEFAULT_RECURSION_LIMIT, NS_END, NS_SEP, START, TAG_HIDDEN, as_uuid
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.run import Run, Settings
+    from graphgen_runtime.engine.core.task import Task
+
+Config = dict[str, Any]
+
+_TOP_LEVEL = {"tags", "metadata", "callbacks", "run_name", "max_concurrency", "recursion_limit", CONF, "run_id"}
+_COORDINATES = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
+_ALSO_METADATA = ("thread_id", "checkpoint_id", "checkpoint_ns", "task_id", "run_id", "assistant_id", "graph_id")
+
+
+def _is_set(value: Any) -> bool:
+    return bool(value) if isinstance(value, (list, tuple, dict)) else value is not None
+
+
+def _merge_entry(into: Config, key: str, value: Any) -> None:
+    base = into.get(key)
+    if key == CONF:
+        value = {**(base or {}), **value}
+    elif key == "tags":
+        value = [*(base or ()), *value]
+    elif key == "metadata":
+        versions = [part["lc_versions"] for part in (base or {}, value) if isinstance(part.get("lc_versions"), Mapping)]
+        value = {**(base or {}), **value}
+        if len(versions) == 2:
+            value["lc_versions"] = {**versions[0], **versions[1]}
+    elif key == "callbacks":
+        if isinstance(value, list) and (base is None or isinstance(base, list)):
+            value = [*(base or ()), *value]
+        else:
+            value = _merge_callbacks(base, value)
+    into[key] = value
+
+
+def _merge_callbacks(base: Any, added: Any) -> Any:
+    """Each is a list of handlers or one of langchain-core's managers."""
+    from langchain_core.callbacks import BaseCallbackManager
+
+    for given in (base, added):
+        if not (given is None or isinstance(given, (list, BaseCallbackManager))):
+            raise TypeError(f"`callbacks` must be a list of handlers or a manager, not a {type(given).__name__}")
+    if isinstance(base, BaseCallbackManager) and isinstance(added, BaseCallbackManager):
+        return base.merge(added)
+    manager, handlers = (base, added) if isinstance(base, BaseCallbackManager) else (added, base)
+    manager = manager.copy()
+    for handler in handlers or ():
+        manager.add_handler(handler)
+    return manager
+
+
+def merge_configs(*configs: Mapping[str, Any] | None) -> Config:
+    """Later configs win. Empty entries and the default recursion limit count as not given."""
+    merged: Config = {}
+    for config in configs:
+        for key, value in (config or {}).items():
+            if value and not (key == "recursion_limit" and value == DEFAULT_RECURSION_LIMIT):
+                _merge_entry(merged, key, value)
+    merged.setdefault(CONF, {})
+    return merged
+
+
+def ensure_config(*configs: Mapping[str, Any] | None) -> Config:
+    """A complete config of its own: the surrounding run's, then each of `configs`."""
+    return complete_config(ambient_config(), *configs)
+
+
+def complete_config(ambient: Mapping[str, Any] | None, *configs: Mapping[str, Any] | None) -> Config:
+    result: Config = {
+        "tags": [],
+        "metadata": {},
+        "callbacks": None,
+        "recursion_limit": DEFAULT_RECURSION_LIMIT,
+        CONF: {},
+    }
+    if ambient:
+        for key, value in ambient.items():
+            if _is_set(value):
+                _merge_entry(result, key, value)
+        # A call that names its own thread or checkpoint is no child of the surrounding task.
+        if any(_is_set((config.get(CONF) or {}).get(key)) for config in configs if config for key in _COORDINATES):
+            result[CONF] = {}
+    for config in configs:
+        others = {}
+        for key, value in config.items() if config else ():
+            if _is_set(value):
+                if key in _TOP_LEVEL:
+                    _merge_entry(result, key, value)
+                else:
+                    others[key] = value
+        if others:
+            result[CONF].update(others)
+    if configurable := result[CONF]:
+        for key in filter(configurable.get, _ALSO_METADATA):
+            result["metadata"].setdefault(key, configurable[key])
+    return result
+
+
+def patch_configurable(config: Mapping[str, Any] | None, patch: Mapping[str, Any]) -> Config:
+    config = config or {}
+    return {**config, CONF: {**config.get(CONF, {}), **patch}}
+
+
+def without_task_ids(namespace: str) -> str:
+    """`a:ID|1|b:ID` as `a|b`: the path of node names to a subgraph."""
+    return NS_SEP.join(part.partition(NS_END)[0] for part in namespace.split(NS_SEP) if not part.isdigit())
+
+
+def placed(config: Config, settings: Settings) -> Config:
+    """Give a run's own complete config the namespace that the run saves under."""
+    configurable = config[CONF]
+    if settings.parent:
+        namespace = configurable.get("checkpoint_ns", "")
+        if settings.checkpointer is True:
+            namespace = without_task_ids(namespace)
+        configurable["checkpoint_ns"] = f"{namespace}|{settings.call_number}" if settings.call_number else namespace
+    elif configurable.get("checkpoint_ns"):
+        # This is a subgraph's config, given to the root: `checkpoint_map` says where each level starts.
+        configurable.update(checkpoint_ns="", checkpoint_id=None)
+    return config
+
+
+# A task's config
+
+
+def random_id() -> str:
+    return as_uuid(os.urandom(16).hex())
+
+
+def build_config(task: Task) -> dict[str, Any]:
+    run, node, namespace = task.run, task.node, task.namespace()
+    base = _shared_config(run) if task.failed is None else task.failed.config()
+    checkpoint_id = task.checkpoint_id or _unsaved_checkpoint_id(task)
+    config = base.copy()
+    if run.hooks.callbacks_for:
+        config["callbacks"] = run.hooks.callbacks_for(task)
+    if node.name == START or "tags" in base:
+        config["tags"] = [*base.get("tags", ()), *([TAG_HIDDEN] if node.name == START else ())]
+    config["metadata"] = {
+        **base.get("metadata", {}),
+        "langgraph_step": task.step,
+        "langgraph_node": node.name,
+        "langgraph_triggers": task.triggers(),
+        "langgraph_path": task.path(),
+        "langgraph_checkpoint_ns": namespace,
+        **(node.options.metadata or {}),
+    }
+    outer = base[CONF]
+    config[CONF] = {
+        **outer,
+        names.CONFIG_KEY_TASK: task,
+        names.CONFIG_KEY_TASK_ID: task.id(),
+        names.CONFIG_KEY_SEND: partial(_write_early, task),
+        names.CONFIG_KEY_READ: partial(_read_keys, task),
+        names.CONFIG_KEY_READ_STATE: partial(run.read, task),
+        names.CONFIG_KEY_CHECKPOINTER: run.settings.saver,
+        "checkpoint_map": {**outer.get("checkpoint_map", {}), outer.get("checkpoint_ns", ""): checkpoint_id},
+        "checkpoint_id": None,
+        "checkpoint_ns": namespace,
+        names.CONFIG_KEY_RUNTIME: _runtime(task, namespace, checkpoint_id),
+    }
+    if task.failed is not None:
+        config[CONF][names.CONFIG_KEY_NODE_ERROR] = task.node_error()
+    return config
+
+
+def _shared_config(run: Run) -> dict[str, Any]:
+    """The part that all the run's tasks share."""
+    if "task_base" not in vars(run):
+        given = run.config()
+        base = merge_configs({key: given[key] for key in given if key not in ("run_name", "run_id", "callbacks")})
+        base["callbacks"] = given["callbacks"]
+        vars(run)["task_base"] = base
+    return vars(run)["task_base"]
+
+
+def _unsaved_checkpoint_id(task: Task) -> str:
+    """One id for all the tasks of a step, without keeping one for each step."""
+    stem = vars(task.run).setdefault("id_stem", random_id()[:24])
+    return f"{stem}{task.step:012x}"
+
+
+def _runtime(task: Task, namespace: str, checkpoint_id: str) -> Any:
+    from graphgen_runtime.values import runtime
+
+    settings, config = task.run.settings, task.run.config()
+    configurable = config[CONF]
+    if not settings.controls:
+        settings.controls.append(runtime.RunControl())
+    task.first_attempt_time = task.first_attempt_time or time.time()
+    run_id = str(config["run_id"]) if config.get("run_id") else None
+    thread_id = configurable.get("thread_id")
+    return runtime.Runtime(
+        context=settings.context,
+        store=settings.store,
+        stream_writer=_custom_writer(task, namespace),
+        heartbeat=task.clock.touch if task.clock else runtime.no_heartbeat,
+        execution_info=runtime.ExecutionInfo(
+            checkpoint_id, namespace, task.id(), thread_id, run_id, task.attempt, task.first_attempt_time
+        ),
+        server_info=runtime.server_info_from(configurable),
+        control=settings.controls[0],
+    )
+
+
+def _custom_writer(task: Task, namespace: str) -> Callable[[Any], None]:
+    outlet, clock = task.run.settings.custom_outlet, task.clock
+
+    def write(chunk: Any) -> None:
+        if clock and clock.is_automatic:
+            clock.touch()
+        if outlet and (clock is None or clock.running):
+            outlet((tuple(namespace.split(NS_SEP)[:-1]), "custom", chunk))
+
+    return write
+
+
+def _write_early(task: Task, writes: Sequence[tuple[str, Any]]) -> None:
+    """Write to the state while the node is still running, as `push_message` does."""
+    task.earlier = [*task.earlier, *({key: value} for key, value in writes)]
+
+
+def _read_keys(task: Task, select: str | Sequence[str], fresh: bool = False) -> Any:
+    keys = (select,) if isinstance(select, str) else tuple(select)
+    values = task.run.select(state_with_writes(task, frozenset(keys)) if fresh else task.run.state, keys, task)
+    return values.get(select) if isinstance(select, str) else values
