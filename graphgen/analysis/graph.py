@@ -129,10 +129,10 @@ class Graph:
             value = chooser.path_map.get(value)
         return END if value == END else None if value is None else self.by_label.get(format(value))
 
-    def choices(self, chooser: Chooser) -> list[Link]:
+    def choices(self, chooser: Chooser, only_fixed: bool = False) -> list[Link]:
         """Where it is known to lead, END included, in the order of the names."""
         targets = (target for outcome in self._outcomes(chooser) for target in outcome.targets)
-        found = {(self.destination(chooser, target), target.is_send) for target in targets}
+        found = {(self.destination(chooser, each), each.is_send) for each in targets if each.is_fixed or not only_fixed}
         declared: Iterable[str] = chooser.spec.ends if isinstance(chooser, Node) else (chooser.path_map or {}).values()
         # What is declared counts, though the code never gives it. Declaring a Send's target does not make it a name.
         names = (self.by_label.get(format(each)) or text(each) for each in declared)
@@ -147,8 +147,9 @@ class Graph:
     def _outcomes(self, chooser: Chooser) -> Iterator[Outcome]:
         """Its own, and what the graphs that it runs hand up with `Command.PARENT`."""
         yield chooser.outcome
-        for compiled in self.program.graphs_in(chooser.spec.action.target) if isinstance(chooser, Node) else ():
-            yield from self.program.compiled(compiled).for_parent
+        if isinstance(chooser, Node) and self.program.usage.may_use("PARENT", "__parent__"):
+            for compiled in self.program.graphs_in(chooser.spec.action.target):
+                yield from self.program.compiled(compiled).for_parent
 
     @cached_property
     def for_parent(self) -> list[Outcome]:

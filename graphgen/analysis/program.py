@@ -79,11 +79,15 @@ class Program:
                 candidates.extend(nested_graphs(candidate))
 
     def gotos(self, live: LiveGraph) -> dict[str, tuple[str | None, ...]]:
-        """As `LiveGraph.gotos` has them. Every graph of this shape shares one wiring, so all of them count."""
+        """As `LiveGraph.gotos` has them. Every graph of this shape shares one wiring, so all of them count.
+
+        A name that the environment may decide counts as unread, or the output would differ between machines.
+        """
         graphs = dict.fromkeys([self.graph(live), *(self.compiled(call.graph) for call in live.compiles)])
         found: dict[str, tuple[str | None, ...]] = {}
         for name in sorted(self.graph(live).nodes):
-            labels = {graph.labels[link.target] for graph in graphs for link in graph.choices(graph.nodes[name])}
+            links = (link for graph in graphs for link in graph.choices(graph.nodes[name], only_fixed=True))
+            labels = {self.graph(live).labels[link.target] for link in links}
             is_unread = any(graph.has_unread_goto(graph.nodes[name]) for graph in graphs)
             if labels or is_unread:
                 found[name] = (*sorted(labels), *[None] * is_unread)

@@ -48,6 +48,11 @@ POSSIBLE_GOTOS = {
     "a subgraph": f"{_INNER}act = inner",
     "a subgraph that is called": f"{_INNER}def act(state):\n    return inner.invoke(state)",
 }
+# The name is known only from what a variable held when the program was imported.
+HELD_GOTOS = {
+    "a setting": 'NEXT = os.environ.get("NO_SUCH_VARIABLE", "TARGET")\nact = lambda state: Command(goto=NEXT)',
+    "a loop's variable": 'def make():\n    for to in ["TARGET"]:\n        return lambda s: Send(to, s)\nact = make()',
+}
 PAUSES = {
     "a call": 'def act(state):\n    return {"text": ASK("ok?")}',
     "a helper": 'def ask(what):\n    return ASK(what)\ndef act(state):\n    return {"text": ask("ok?")}',

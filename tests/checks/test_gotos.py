@@ -46,6 +46,11 @@ def test_only_a_goto_that_is_made_and_computed_is_unread(tmp_path, result, expec
     assert gotos(forms.program(f"act = lambda state: {result}"), tmp_path).get("a") == expected
 
 
+@pytest.mark.parametrize("form", forms.HELD_GOTOS.values(), ids=forms.HELD_GOTOS)
+def test_what_a_variable_held_in_the_trace_stays_out_of_the_wiring(tmp_path, form):
+    assert gotos(forms.program(form), tmp_path) == {"a": (None,)}
+
+
 def test_handlers_have_gotos_and_enum_members_go_by_their_labels(tmp_path):
     source = """
 class Step(str, enum.Enum):

@@ -12,7 +12,8 @@ from tests.checks.harness import on_langgraph, traced_in_process
 from tests.review.test_draw import arrows_of
 from tests.review.versions import changes_of
 
-GOTOS, PAUSES = forms.GOTOS | forms.POSSIBLE_GOTOS, forms.PAUSES | forms.POSSIBLE_PAUSES
+GOTOS = forms.GOTOS | forms.POSSIBLE_GOTOS | forms.HELD_GOTOS
+PAUSES = forms.PAUSES | forms.POSSIBLE_PAUSES
 
 
 def seen(folder, source):

@@ -7,7 +7,19 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from graphgen.analysis.reading.values import Command, Items, Literal, Made, Options, Reading, Record, Send, Vague, only
+from graphgen.analysis.reading.values import (
+    Command,
+    Items,
+    Literal,
+    Live,
+    Made,
+    Options,
+    Reading,
+    Record,
+    Send,
+    Vague,
+    only,
+)
 from graphgen.diagnostics import Site
 
 Keys = frozenset[str]
@@ -30,6 +42,7 @@ class Target:
     is_send: bool = False
     repeats: bool = False  # one result has several Sends to it
     sent_keys: Keys = frozenset()
+    is_fixed: bool = True  # false for what a variable held in the trace: another setup may give another
 
 
 @dataclass(frozen=True)
@@ -126,8 +139,13 @@ class _Result:
             keys = frozenset(argument.always if isinstance(argument, Record) and not argument.is_spoiled else ())
             names = [(name, is_named) for name, is_named in value.node.items() if isinstance(name, Literal)]
             targets = (Target(name.value, name.site, is_sure and sure, True, sent_keys=keys) for name, sure in names)
-            return Outcome(targets=tuple(targets), has_unread_send=len(names) < len(value.node))
-        return Outcome(has_unread_name=True, has_unread_value=value is not Vague.SCALAR)
+            held = self._held(value.node, is_send=True)
+            return Outcome(targets=(*targets, *held), has_unread_send=len(names) < len(value.node))
+        return Outcome(targets=self._held([value]), has_unread_name=True, has_unread_value=value is not Vague.SCALAR)
+
+    def _held(self, values: Iterable[Hashable], is_send: bool = False) -> tuple[Target, ...]:
+        names = (each.value for each in values if isinstance(each, Live) and issubclass(type(each.value), str))
+        return tuple(Target(name, self.site, False, is_send, is_fixed=False) for name in names)
 
 
 def _is_flat(value: Made) -> bool:
