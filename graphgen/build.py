@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import ast
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from graphgen import checks, limits
-from graphgen.diagnostics import Diagnostic, refusal
+from graphgen.diagnostics import Diagnostic, Site, refusal, stage
 from graphgen.emit import output as destination
 from graphgen.emit import refusals
-from graphgen.emit.layout import lay_out, missing_data
+from graphgen.emit.layout import lay_out
+from graphgen.emit.left_out import files_left_out
 from graphgen.emit.program import Program, emit_file, emit_folder, names_api
 from graphgen.emit.requirements import Requirements, find_requirements
 from graphgen.emit.selection import Selection
-from graphgen.emit.sources import gather, gather_one
+from graphgen.emit.sources import Sources, gather, gather_one
 from graphgen.emit.wiring import Setup
 from graphgen.link.builders import Builders, Stayed, sort_builders
 from graphgen.link.deep import with_deep_stack
@@ -28,6 +32,8 @@ from graphgen.project.model import StrPath, absolute
 from graphgen.trace import Trace, trace
 from graphgen_runtime import aliases
 
+_Result = TypeVar("_Result")
+
 
 @dataclass(frozen=True)
 class Build:
@@ -39,6 +45,7 @@ class Build:
     wiring_file: str  # of several, the first that has a graph
     plans: tuple[Plan, ...]
     stayed: tuple[Stayed, ...]  # the builders that run on the stand-in
+    late: tuple[Diagnostic, ...]  # those that the trace did not reach, which are wired when the program builds them
     warnings: tuple[Diagnostic, ...]
     requirements: Requirements
     setup: Setup
@@ -74,7 +81,8 @@ def compile_program(
     )
     if check:
         return replace(build, diff=destination.differences(build.output, build.files))
-    return replace(build, removed=destination.write(build.output, build.files, build.executable, build.sources))
+    written = destination.write(build.output, build.files, build.executable, build.sources)
+    return replace(build, removed=written.removed, warnings=(*build.warnings, *written.warnings))
 
 
 def build_in_memory(
@@ -90,43 +98,113 @@ def build_in_memory(
     """Compile, and write nothing. `output` says whether the result is one file or a folder."""
     if jit and strict:
         raise refusal("--jit keeps every builder on the stand-in, which --strict refuses", remedy="Drop one of them.")
-    traced = trace(project, exercise=_several(exercise), analyses=[checks.ANALYSIS], timeout=timeout)
+    path, scripts = absolute(output), _several(exercise)
+    if destination.is_single_file(path) and _several(include):
+        raise refusal("--include adds files, and the output is one file", remedy="Give a folder as the output.")
+
+    def read(run_to: Iterable[Site] = ()) -> _Reading:
+        traced = trace(project, exercise=scripts, analyses=[checks.ANALYSIS], timeout=timeout, run_to=run_to)
+        work = partial(_read, project, traced, path, _several(include), jit=jit, strict=strict)
+        return _staged("Reading the program's files", work)
+
+    reading = read()
+    if strict and (following := _builders_that_follow(reading)):
+        reading = read(following)
+    return _staged("Generating code", lambda: _build(project, reading, path))
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The program's files beside its trace."""
+
+    traced: Trace
+    selection: Selection
+    sources: Sources
+    builders: Builders
+    requirements: Requirements
+    setup: Setup
+    late: tuple[Diagnostic, ...]
+    unsupported: tuple[Diagnostic, ...]
+
+
+def _staged(doing: str, work: Callable[[], _Result]) -> _Result:
     try:
-        return with_deep_stack(lambda: _build(project, traced, absolute(output), _several(include), jit, strict))
+        with stage(doing):
+            return with_deep_stack(work)
     except OSError as error:
         raise refusal(f"cannot read this: {error.strerror}", error.filename and Path(error.filename)) from None
 
 
-def _build(project: Project, traced: Trace, output: Path, include: list[str], jit: bool, strict: bool) -> Build:
-    is_single = destination.is_single_file(output)
+def _read(project: Project, traced: Trace, output: Path, include: list[str], *, jit: bool, strict: bool) -> _Reading:
     selection = Selection(project, traced, output)
-    if is_single and include:
-        raise refusal("--include adds files, and the output is one file", remedy="Give a folder as the output.")
+    is_single = destination.is_single_file(output)
     sources = gather_one(project) if is_single else gather(project, traced, selection, include)
     in_use = [module for module in sources.modules.values() if not _is_unused_test(module, traced)]
     imports = [each for module in in_use for each in module.imports]
-    requirements = find_requirements(in_use, sources.own_tops, traced, project.dependencies, jit=jit)
-    setup = _setup(in_use, imports, traced, requirements, jit)
-
+    requirements = find_requirements(in_use, sources.own_tops, traced, project)
+    setup = replace(_setup(in_use, imports, traced, requirements), jit=jit, strict=strict)
     builders = sort_builders(in_use, traced)
-    if jit:  # any builder may take a new shape
-        builders = Builders({}, (), ())
+    if jit:
+        builders = replace(builders, plain={}, stayed=())
+    elif traced.stops and not strict:
+        builders = _loosened(builders)
     unsupported = [each for module in in_use for each in support_warnings(module, real_storage=setup.real_storage)]
-    gaps = [*traced.warnings, *builders.unreached, *unsupported]
-    if not traced.graphs and not jit:
-        raise refusals.no_graph(project, gaps)
-    if strict and (gaps or builders.stayed):
-        raise refusals.too_loose(builders.stayed, gaps)
+    late = sorted([*traced.unfinished, *builders.unreached], key=lambda each: each.site or ())
+    return _Reading(traced, selection, sources, builders, requirements, setup, tuple(late), tuple(unsupported))
+
+
+def _loosened(builders: Builders) -> Builders:
+    """After the trace's end a builder's line may run again with other values, and only the stand-in takes those."""
+    again = {site for site, (module, written) in builders.plain.items() if _may_repeat(module, written.constructor)}
+    stayed = (Stayed(site, "it may run again, with other values, after the trace's end") for site in sorted(again))
+    plain = {site: each for site, each in builders.plain.items() if site not in again}
+    return replace(builders, plain=plain, stayed=(*builders.stayed, *stayed))
+
+
+def _may_repeat(module: Module, call: ast.Call) -> bool:
+    return any(
+        isinstance(each, ast.For | ast.AsyncFor | ast.While)
+        or hasattr(each, "generators")
+        or (isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) and ast.unparse(each.args))
+        for each in module.index.ancestors(call)
+    )
+
+
+def _builders_that_follow(reading: _Reading) -> list[Site]:
+    """The lines that --strict runs on to: none, if the program would be refused all the same."""
+    if not reading.traced.stops or reading.unsupported:
+        return []
+    sites = [each.site for each in reading.builders.unreached if each.site]
+    for site in sites:
+        for statement in reading.sources.modules[Path(site.file)].index.tree.body:
+            match statement:
+                case ast.If(test=ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()]), body=[*_, last]):
+                    if statement.lineno <= site.line <= (last.end_lineno or 0):
+                        return []
+    return sites
+
+
+def _build(project: Project, reading: _Reading, output: Path) -> Build:
+    traced, selection, sources, builders = reading.traced, reading.selection, reading.sources, reading.builders
+    requirements, setup, late = reading.requirements, reading.setup, reading.late
+    # A library that the trace never got to may build a graph by any name.
+    if not (traced.graphs or late or setup.jit or (traced.stops and setup.alias and not setup.strict)):
+        raise refusals.no_graph(project, [*traced.stops, *reading.unsupported])
+    if setup.strict and (late or reading.unsupported or builders.stayed):
+        raise refusals.too_loose(builders.stayed, [*late, *reading.unsupported], traced.ran_on)
 
     program = Program(project, traced.graphs, sources, builders, setup, requirements.langgraph_users)
-    warnings = [*project.notes, *sources.warnings, *gaps]
-    if is_single:
+    warnings = [*project.notes, *sources.warnings, *traced.ran_on, *reading.unsupported]
+    if late or not traced.graphs:  # otherwise the trace has lost nothing by ending early
+        warnings += traced.stops
+    if destination.is_single_file(output):
         emitted, origins = emit_file(program, output.name), {output.name: project.targets[0].file}
         warnings += refusals.single_file_warnings(project, traced, output, selection)
     else:
         layout = lay_out(project, traced, sources)
         emitted, origins = emit_folder(program, layout), layout.files
-        warnings += [*selection.warnings(origins.values()), *missing_data(project, sources, layout, selection)]
+    warnings += refusals.own_metadata_warnings(project, sources)
+    warnings += files_left_out(project, traced, sources, selection, set(origins.values()))
     refusals.check_for_secrets("".join(wiring.code for wiring in emitted.wirings.values()), project, sources)
     return Build(
         output=output,
@@ -135,6 +213,7 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
         wiring_file=emitted.wiring_file,
         plans=tuple(plan for wiring in emitted.wirings.values() for plan in wiring.plans),
         stayed=builders.stayed,
+        late=late,
         warnings=(*warnings, *checks.findings(traced)),
         requirements=requirements,
         setup=setup,
@@ -144,14 +223,14 @@ def _build(project: Project, traced: Trace, output: Path, include: list[str], ji
     )
 
 
-def _setup(modules: list[Module], imports: list[Import], traced: Trace, needs: Requirements, jit: bool) -> Setup:
+def _setup(modules: list[Module], imports: list[Import], traced: Trace, needs: Requirements) -> Setup:
     """Imports in function bodies count, though the trace did not run them."""
     running = [each for each in imports if not each.is_for_typing]
     foreign = {each.foreign_path.partition(".")[0] for each in running if each.foreign_path}
     real_storage = traced.real_storage or not foreign.isdisjoint(aliases.STORAGE)
     by_string = any(each.is_dynamic and each.top == "langgraph" for each in running) or any(map(names_api, modules))
     alias = traced.needs_alias or real_storage or bool(foreign) or by_string or needs.uses_langgraph
-    return Setup(alias, real_storage, jit)
+    return Setup(alias, real_storage)
 
 
 def _is_unused_test(module: Module, traced: Trace) -> bool:

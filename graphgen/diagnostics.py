@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import linecache
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -11,6 +14,9 @@ from typing import Literal, NamedTuple
 Severity = Literal["error", "warning", "note"]
 
 _QUOTED_COLUMNS = 160
+
+# Shows what the compiler is doing for as long as the context lasts. Only the command sets it.
+PROGRESS: ContextVar[Callable[[str], AbstractContextManager[object]]] = ContextVar("progress", default=nullcontext)
 
 
 class Site(NamedTuple):
@@ -26,6 +32,8 @@ class Site(NamedTuple):
         """The line's text, or nothing if it cannot be read. Only Python is quoted: other files may hold secrets."""
         import tokenize
 
+        if self.file.endswith(".ipynb"):
+            return linecache.getline(self.file, self.line).strip() if self.file in linecache.cache else ""
         if not self.line or not self.file.endswith(".py"):
             return ""
         try:
@@ -72,9 +80,25 @@ def refusal(message: str, where: Site | os.PathLike[str] | None = None, remedy: 
     return CompileError(Diagnostic(message, site, remedy))
 
 
+def stage(doing: str) -> AbstractContextManager[object]:
+    """Around work that may take long, and that prints nothing."""
+    return PROGRESS.get()(doing)
+
+
+def remember_source(notebook: os.PathLike[str], source: str) -> None:
+    """Make a notebook's lines those of the module that it becomes, in messages and for `inspect`."""
+    name = os.fspath(notebook)
+    linecache.cache[name] = (len(source), None, [f"{line}\n" for line in source.split("\n")], name)
+
+
 def shown(path: str | os.PathLike[str]) -> str:
     """A path as the user would type it: relative, if it is under the working directory."""
     return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def some_of(names: list[str], most: int = 12) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """The sizes that the compiler accepts. Past one, it refuses at once."""
 
 SOURCE_BYTES = 5_000_000  # one Python file, langgraph.json or env file
+NOTEBOOK_BYTES = 100_000_000  # with its outputs
 NODES = 20_000  # one graph
 EDGES = 100_000  # one graph
 FILES = 20_000  # copied to the output

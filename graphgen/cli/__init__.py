@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from graphgen import __version__
-from graphgen.diagnostics import CompileError
+from graphgen.cli.progress import on_terminal
+from graphgen.diagnostics import PROGRESS, CompileError
 
 # Modules of this package. Each has `add_parser(commands)`, and imports what is heavy only inside its `run`.
 COMMANDS = [
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # syntax trees are many long-lived objects, which each collection walks again
+    progress = PROGRESS.set(on_terminal if sys.stderr.isatty() else PROGRESS.get())
     try:
         return int(arguments.run(arguments))
     except CompileError as error:
@@ -47,3 +49,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     finally:
         gc.set_threshold(*thresholds)
+        PROGRESS.reset(progress)

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING
 
 from graphgen.cli import FINDINGS, FINE
 from graphgen.cli.options import TARGET_HELP, add_build_options
-from graphgen.diagnostics import shown
+from graphgen.diagnostics import shown, some_of
 
 if TYPE_CHECKING:
     from graphgen.build import Build
-
-_MOST_FILES_LISTED = 12
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -27,7 +25,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="file.py for one module, or a folder")
     parser.add_argument("--check", action="store_true", help="write nothing; exit 1 with a diff if OUT is stale")
     add_build_options(parser)
-    parser.add_argument("--jit", action="store_true", help="compile unseen shapes at run time, which needs graphgen")
+    parser.add_argument("--jit", action="store_true", help="rewrite no builder, so that any may take a new shape")
     parser.set_defaults(run=run)
 
 
@@ -60,38 +58,36 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _what_was_written(build: Build) -> Iterator[str]:
     graphs = [f"{plan.name} ({_count(len(plan.nodes) - 1, 'node')})" for plan in build.plans]
-    yield f"Compiled {_count(len(graphs), 'graph')}" + (f": {_some(graphs)}" if graphs else "")
+    yield f"Compiled {_count(len(graphs), 'graph')}" + (f": {some_of(graphs)}" if graphs else "")
     if build.output.suffix == ".py":
         yield f"Wrote {shown(build.output)}"
     else:
-        yield f"Wrote {_count(len(build.files), 'file')} to {shown(build.output)}: {_some(list(build.files))}"
+        yield f"Wrote {_count(len(build.files), 'file')} to {shown(build.output)}: {some_of(list(build.files))}"
         modules = list(dict.fromkeys(target.module for target in build.project.targets))
-        yield f"From that folder, import or run {_some(modules)}"
+        yield f"From that folder, import or run {some_of(modules)}"
     if build.removed:
-        yield f"Removed {_count(len(build.removed), 'stale file')}: {_some(list(build.removed))}"
+        yield f"Removed {_count(len(build.removed), 'stale file')}: {some_of(list(build.removed))}"
     for stayed in build.stayed:
         yield f"{stayed.site}: this builder stays on the stand-in: {stayed.reason}"
-    if build.stayed:
-        yield "The stand-in accepts only the shapes that were traced. Add others with --exercise or --jit."
     if build.setup.jit:
-        yield "With --jit every builder stays on the stand-in, and a new shape is compiled when it is built."
+        yield "With --jit every builder stays on the stand-in."
+    for late in build.late:
+        yield f"{late.site}: {'' if 'wired late' in late.message else 'wired late: '}{late.message}"
+    if build.late or build.stayed:
+        yield "A shape that the trace did not see is wired when it is built. To compile it ahead, use --exercise."
 
 
 def _what_it_needs(build: Build) -> Iterator[str]:
     needs = build.requirements
-    names = ["graphgen" if build.setup.jit else "graphgen-runtime", *map(str, needs.distributions)]
+    names = ["graphgen-runtime", *map(str, needs.distributions)]
     yield f"It needs {', '.join(names)}. To install {'them' if needs.distributions else 'it'} without LangGraph:"
     yield from (f"  {command}" for command in needs.shell_commands())
     if needs.not_installed:
         yield f"It also imports {', '.join(needs.not_installed)}, which no distribution installed here supplies."
     if needs.only_declared:
-        yield f"The project also lists {_some(list(needs.only_declared))}. No import names them: add any that it needs."
+        others = some_of(list(needs.only_declared))
+        yield f"The project also lists {others}. No import names them: add any that it needs."
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_FILES_LISTED
-    return ", ".join(names[:_MOST_FILES_LISTED]) + (f" and {more:,} more" if more > 0 else "")

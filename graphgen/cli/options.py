@@ -6,7 +6,9 @@ import argparse
 
 from graphgen import limits
 
-TARGET_HELP = "file.py, file.py:name, pkg.module:name or langgraph.json; name is a graph, a builder or a factory"
+TARGET_HELP = (
+    "file.py, file.py:name, pkg.module:name, file.ipynb or langgraph.json; name is a graph, a builder or a factory"
+)
 
 
 def add_trace_options(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +19,7 @@ def add_trace_options(parser: argparse.ArgumentParser) -> None:
         metavar="SCRIPT",
         action="append",
         default=[],
-        help="also run this script, and take every graph that it builds (may be repeated)",
+        help="let nodes run, also run this script, and take every graph that it builds (may be repeated)",
     )
     parser.add_argument(
         "--timeout",

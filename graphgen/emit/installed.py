@@ -13,6 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 import graphgen_runtime
+from graphgen.project.resolving import installed_at
 
 
 def applicable(texts: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
@@ -52,12 +53,28 @@ class Installed:
         name = canonicalize_name(requirement.name)
         extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
         found = self.get(name)
+        if origin := self.origin(name) or requirement.url:
+            return f"{name}{extras} @ {origin}"
         return f"{name}{extras}{f'=={found.version}' if found else requirement.specifier}"
+
+    def origin(self, name: str) -> str:
+        """The address that a distribution was installed from. Empty for one from an index, or from conda."""
+        found = self.get(name)
+        if found is None or (found.read_text("INSTALLER") or "").strip() == "conda":
+            return ""
+        record = json.loads(found.read_text("direct_url.json") or "{}")
+        folder = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
+        match record:
+            case {"url": url, "vcs_info": {"vcs": vcs, "commit_id": commit}}:
+                return f"{vcs}+{url}@{commit}{folder}"
+            case {"url": url}:
+                return f"{url}{folder}"
+        return ""
 
     def suppliers(self, module: str) -> set[str]:
         """Several distributions share a namespace such as `google`: take those with the most of the module's path."""
         parts = module.split(".")
-        names = self._by_top[parts[0]]
+        names = self._by_top[parts[0]] or self._editable(parts[0])
         if len(names) < 2 and parts[0] != "langgraph":
             return names
         shortest = 1 if parts[0] != "langgraph" else 3 if parts[1] in ("checkpoint", "store", "cache") else 2
@@ -68,6 +85,16 @@ class Installed:
             }:
                 return found
         return set()
+
+    def _editable(self, top: str) -> set[str]:
+        """An editable install often lists no module. It is the one whose folder is nearest around the module."""
+        place = installed_at(top, besides=Path.cwd())
+        around = (folder.as_uri() for folder in (place.resolve().parents if place else ()))
+        return next(({self._by_origin[url]} for url in around if url in self._by_origin), set())
+
+    @cached_property
+    def _by_origin(self) -> dict[str, str]:
+        return {origin.rstrip("/"): name for name in self._by_name if (origin := self.origin(name))}
 
     def _paths(self, name: str) -> list[str]:
         if name not in self._files:
@@ -91,17 +118,17 @@ class Installed:
         return self._needs[name]
 
 
-def own_source(with_compiler: bool) -> str:
-    """Where pip can get this very runtime, or the whole of graphgen. The name on PyPI is someone else's."""
+def own_source() -> str:
+    """Where pip can get this very runtime. The name on PyPI is someone else's."""
     runtime = Path(graphgen_runtime.__file__).parents[1]
     if (runtime / "pyproject.toml").is_file():
-        return str(runtime.parent if with_compiler else runtime)
+        return str(runtime)
     records = (each.read_text("direct_url.json") for each in metadata.distributions(name="graphgen"))
     match json.loads(next(filter(None, records), "{}")):
         case {"url": url, "vcs_info": {"vcs": vcs, "commit_id": commit}}:
-            return f"{vcs}+{url}@{commit}" + ("" if with_compiler else "#subdirectory=runtime")
+            return f"{vcs}+{url}@{commit}#subdirectory=runtime"
         case {"url": url, "dir_info": _}:
-            return str(url) + ("" if with_compiler else "/runtime")
+            return f"{url}/runtime"
         case {"url": url}:  # a wheel, which holds the runtime too
             return str(url)
-    return "GRAPHGEN_CHECKOUT" + ("" if with_compiler else "/runtime")
+    return "GRAPHGEN_CHECKOUT/runtime"

@@ -6,20 +6,15 @@ The folder is the import root: src/agent/graph.py becomes agent/graph.py. That w
 
 from __future__ import annotations
 
-import ast
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from graphgen.diagnostics import Diagnostic, refusal, shown
-from graphgen.emit.selection import Selection, holds_threads
+from graphgen.diagnostics import refusal, shown
+from graphgen.emit.selection import holds_threads
 from graphgen.emit.sources import Sources
 from graphgen.project import Project
 from graphgen.trace import Trace
-
-_LONGEST_PATH = 200
-_PATH_MAKERS = frozenset(("Path", "join", "joinpath", "listdir", "glob"))
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ def lay_out(project: Project, trace: Trace, sources: Sources) -> Layout:
     bases += [(file, top if keeps_folders else _base_of(file, project, roots)) for file in anchored]
     files: dict[str, Path] = {}
     for file, base in (*bases, *((file, project.working_folder) for file in relative)):
-        place = file.relative_to(base).as_posix()
+        place = (file.with_suffix(".py") if file in sources.modules else file).relative_to(base).as_posix()
         if files.setdefault(place, file) != file:
             raise refusal(f"this file and {shown(files[place])} would both be {place}", file, "Rename one of them.")
     needed = _folders_written_to(project, trace, [top] if keeps_folders else roots)
@@ -80,34 +75,3 @@ def _folders_written_to(project: Project, trace: Trace, roots: list[Path]) -> se
 def _base_of(file: Path, project: Project, roots: list[Path]) -> Path:
     inner_first = sorted(roots, key=lambda root: -len(root.parts))
     return next(base for base in (*inner_first, project.folder, *project.owned, file.parent) if base in file.parents)
-
-
-def missing_data(project: Project, sources: Sources, layout: Layout, selection: Selection) -> Iterator[Diagnostic]:
-    """Files and folders of the project that the code names, but that the trace did not see opened."""
-    seen = {
-        *selection.left_out,
-        *selection.written,
-        *(path for file in layout.files.values() for path in (file, *file.parents)),
-    }
-    for module in sources.modules.values():
-        for node in module.index.nodes(ast.Constant):
-            text, parent = node.value, module.index.parent[node]
-            if not isinstance(text, str) or not 0 < len(text) < _LONGEST_PATH or not text.isprintable():
-                continue
-            if not (set(text) & set("./") or _makes_path(parent)) or text.endswith(".py") or os.path.isabs(text):
-                continue
-            for folder in dict.fromkeys((module.path.parent, project.working_folder, project.folder)):
-                path = Path(os.path.normpath(folder / text))
-                if path in seen or not os.path.exists(path) or not project.owns(path) or selection.is_barred(path):
-                    continue
-                seen.add(path)
-                if path.is_file() or any(True for _ in selection.walk(path)):
-                    message = f"{shown(path)} is not copied, since the trace did not see it opened"
-                    remedy = f"If the program reads it, add --include {shown(path)}"
-                    yield Diagnostic(message, module.site(node.lineno), remedy, "warning")
-
-
-def _makes_path(node: ast.AST) -> bool:
-    if isinstance(node, ast.Call):
-        return getattr(node.func, "id", None) in _PATH_MAKERS or getattr(node.func, "attr", None) in _PATH_MAKERS
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)

@@ -132,7 +132,7 @@ class _Linker:
     def _needs_setup(self, module: Module) -> bool:
         """Any module may be the first that is imported, and its imports may then be the first to ask for LangGraph."""
         setup = self.program.setup
-        if not (setup.alias or setup.jit):
+        if not setup.alias:
             return False
         if module.path in self.targets or names_api(module):
             return True
@@ -140,7 +140,7 @@ class _Linker:
             if each.is_for_typing:
                 continue
             if each.top in API_PACKAGES:
-                if each.foreign_path or each.is_dynamic or setup.real_storage or setup.jit:
+                if each.foreign_path or each.is_dynamic or setup.real_storage:
                     return True
             elif each.top in self.program.langgraph_users:
                 return True

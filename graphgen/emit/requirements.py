@@ -6,7 +6,7 @@ import ast
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
@@ -16,6 +16,7 @@ from graphgen.emit.installed import Installed, applicable, own_source
 from graphgen.link.imports import Import
 from graphgen.link.module import Module
 from graphgen.link.scopes import API_PACKAGES
+from graphgen.project import Project
 from graphgen.trace import Trace
 
 # Names of the runtime's that load a library when they are used.
@@ -33,9 +34,10 @@ class Distribution:
     name: str
     version: str
     needs_langgraph: bool = False  # in its metadata, directly or not, so it must be installed with --no-deps
+    is_direct: bool = False  # installed from a folder or an address: an index may have another one by its name
 
     def __str__(self) -> str:
-        return f"{self.name}=={self.version}"
+        return f"{self.name} (not from an index)" if self.is_direct else f"{self.name}=={self.version}"
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,8 @@ class Requirements:
         return [shlex.join(("pip", "install", *arguments)) for arguments in self.commands]
 
 
-def find_requirements(
-    modules: Sequence[Module], own_tops: Set[str], trace: Trace, declared: Iterable[str], *, jit: bool
-) -> Requirements:
-    """`declared` holds the project's own requirements."""
-    installed = Installed()
+def find_requirements(modules: Sequence[Module], own_tops: Set[str], trace: Trace, project: Project) -> Requirements:
+    installed, local = Installed(), project.local_names
     names, missing, users = set(), set(), _seen_to_import_langgraph(trace, own_tops)
     for module, is_optional in set(_third_party(modules, own_tops, trace.libraries)):
         found = installed.suppliers(module)
@@ -67,22 +66,25 @@ def find_requirements(
             missing.add(module if module.startswith("langgraph.") else module.partition(".")[0])
     uses_langgraph = any(map(_may_use_langgraph, {*missing, *names}))
 
-    wanted = {str(canonicalize_name(each.name)): each for each in applicable(declared)}
+    wanted = {str(canonicalize_name(each.name)): each for each in applicable(project.dependencies)}
     if not any(name.startswith(("langgraph", "langchain")) for name in wanted):
         wanted = {}  # they are those of a larger repository, which this program happens to be in
     if "langchain" in names:  # it imports a model's provider by name, often only inside a node
         providers = {*_providers_named(modules), *(name for name in wanted if name.startswith("langchain-"))}
         names |= set(filter(installed.get, providers))
-    distributions = [Distribution(n, installed.version(n), installed.needs_langgraph(n)) for n in sorted(names - _OURS)]
+    distributions = [
+        Distribution(name, installed.version(name), installed.needs_langgraph(name), bool(installed.origin(name)))
+        for name in sorted(names - _OURS)
+    ]
 
     direct = [wanted.get(each.name) or Requirement(each.name) for each in distributions]  # with the project's extras
     whole, bare = _pins(direct, installed)
     undeclared = _imported_by(bare.keys(), trace, installed) - installed.with_dependencies(whole) - {*bare, *_OURS}
     whole |= {name: installed.pinned(Requirement(name)) for name in undeclared if not installed.needs_langgraph(name)}
-    commands = [(own_source(jit), *sorted(whole.values()))]
+    commands = [(own_source(), *sorted(whole.values()))]
     if bare:
         commands.append(("--no-deps", *sorted(bare.values())))
-    others = [wanted[name] for name in sorted(wanted.keys() - {*whole, *bare, *_OURS, *_SERVER})]
+    others = [wanted[name] for name in sorted(wanted.keys() - {*whole, *bare, *_OURS, *_SERVER, *local})]
     return Requirements(
         tuple(distributions),
         tuple(commands),
@@ -124,9 +126,12 @@ def _pins(direct: list[Requirement], installed: Installed) -> tuple[dict[str, st
         if name == "langgraph":
             pending += [Requirement(each) for each in _BROUGHT_BY_LANGGRAPH if installed.get(each)]
         elif not installed.needs_langgraph(name):
+            if name not in whole:  # pip would look for these in an index too
+                needed = installed.requirements(name, requirement.extras)
+                pending += [each for each in needed if installed.origin(canonicalize_name(each.name))]
             whole[name] = max(installed.pinned(requirement), whole.get(name, ""), key=len)  # the longer has the extras
         elif name not in bare:
-            bare[name] = f"{name}=={installed.version(name)}"
+            bare[name] = installed.pinned(Requirement(name))
             pending += installed.requirements(name, requirement.extras)
     return whole, bare
 

@@ -9,18 +9,18 @@ from contextlib import closing
 from fnmatch import fnmatch
 from pathlib import Path
 
-from graphgen.diagnostics import Diagnostic, Site, refusal
-from graphgen.emit.output import MANIFEST, is_generated
+from graphgen.diagnostics import refusal
+from graphgen.emit.output import JOURNALS, MANIFEST, is_generated
 from graphgen.project import Project
-from graphgen.project.model import absolute, is_foreign_folder
+from graphgen.project.model import absolute, is_tool_folder
 from graphgen.trace import Trace
 
-_NEVER = (".*", "*.env", "*.env.*", "langgraph.json", "*.py[co]", "*~")
+_PRIVATE = ("*.env", "*.env.*", ".envrc", "langgraph.json", ".netrc", ".pgpass", ".pypirc", ".git-credentials")
+_LITTER = ("*.py[co]", "*~", ".DS_Store", ".git", ".gitkeep", ".gitignore")
 _CREDENTIALS = (
     "*.pem *.key *.p12 *.pfx id_rsa* id_ed25519* credentials*.json client_secret*.json service[-_]account*.json "
     "token.json secret*.json secret*.toml secret*.y*ml secret*.txt"
 ).split()
-_JOURNALS = ("-wal", "-shm", "-journal")
 
 
 class Selection:
@@ -30,9 +30,10 @@ class Selection:
         self.written = trace.files_written
         self.private = {file.resolve() for file in (*project.private, *trace.env_files)}
         self.left_out: dict[Path, str] = {}  # why, for those that --include can add
+        self.named: set[Path] = set()  # a warning has said that the output lacks these
 
     def takes(self, file: Path) -> bool:
-        if self.is_barred(file):
+        if self.is_barred(file) or file.name.startswith("."):
             return False
         if any(fnmatch(file.name.lower(), pattern) for pattern in _CREDENTIALS):
             self.left_out[file] = "its name suggests a secret"
@@ -40,48 +41,57 @@ class Selection:
             self.left_out[file] = "the program wrote it while it was traced"
         elif holds_threads(file):
             self.left_out[file] = "it is a database of saved threads"
-        return file not in self.left_out and not file.name.endswith(_JOURNALS)
+        return file not in self.left_out and not file.name.endswith(JOURNALS)
 
     def is_barred(self, file: Path) -> bool:
+        """Whether not even --include copies it."""
+        return self.is_private(file) or self.is_litter(file)
+
+    def is_private(self, file: Path) -> bool:
         real = file.resolve()
-        if real in self.private or any(fnmatch(each.name, pattern) for each in (file, real) for pattern in _NEVER):
+        return real in self.private or any(fnmatch(each.name, name) for each in (file, real) for name in _PRIVATE)
+
+    def is_litter(self, file: Path) -> bool:
+        if any(fnmatch(file.name, pattern) for pattern in _LITTER) or any(map(self._is_output, file.parents)):
             return True
-        return any(map(self._is_output, file.parents)) or (file.suffix == ".py" and is_generated(file))
+        return file.suffix == ".py" and is_generated(file)
 
     def walk(self, folder: Path) -> Iterator[Path]:
-        return filter(self.takes, self._files_under(folder, frozenset()))
+        return filter(self.takes, self.files_under(folder))
 
     def included(self, patterns: Iterable[str]) -> Iterator[Path]:
         for pattern in patterns:
             starts = (Path.cwd(), self.project.folder, self.project.targets[0].root)
             files = next(filter(None, (self._matches(pattern, start) for start in starts)), None)
             if not files:
-                remedy = "Give a path or glob inside the project. Dotfiles and env files are never copied."
+                remedy = "Give a path or glob inside the project. Env files are never copied."
                 raise refusal(f"--include {pattern} matches no file that can be copied", remedy=remedy)
             for file in files:
                 self.left_out.pop(file, None)
                 yield file
 
-    def warnings(self, copied: Iterable[Path]) -> list[Diagnostic]:
-        remedy = "If the program needs it, supply it where the program runs, or add it with --include."
-        return [
-            Diagnostic(f"not copied: {self.left_out[file]}", Site(str(file)), remedy, "warning")
-            for file in sorted(self.left_out.keys() - set(copied))
-        ]
-
     def _matches(self, pattern: str, start: Path) -> list[Path]:
+        """As in a shell, what is hidden matches only a pattern that spells its dot."""
         names = [pattern] if os.path.exists(start / pattern) else glob.glob(pattern, root_dir=start, recursive=True)
-        paths = [path for name in sorted(names) if self.project.owns(path := absolute(start / name))]
-        files = (self._files_under(path, frozenset()) if path.is_dir() else [path] for path in paths)
-        return [file for found in files for file in found if file.is_file() and not self.is_barred(file)]
+        found = []
+        for path in filter(self.can_include, (absolute(start / name) for name in sorted(names))):
+            if path.is_dir():
+                found += [each for each in self.files_under(path) if not each.name.startswith(".")]
+            elif path.is_file():
+                found.append(path)
+        return [file for file in found if not self.is_barred(file)]
 
-    def _files_under(self, folder: Path, around: frozenset[Path]) -> Iterator[Path]:
+    def can_include(self, path: Path) -> bool:
+        homes = [folder for folder in self.project.owned if path.is_relative_to(folder)]
+        return any(not any(is_tool_folder(each) for each in path.parents if home in each.parents) for home in homes)
+
+    def files_under(self, folder: Path, around: frozenset[Path] = frozenset()) -> Iterator[Path]:
         real = folder.resolve()
-        if real in around or is_foreign_folder(folder) or self._is_output(folder):
+        if real in around or is_tool_folder(folder) or self._is_output(folder):
             return
         for entry in sorted(folder.iterdir()):
             if entry.is_dir():
-                yield from self._files_under(entry, around | {real})
+                yield from () if entry.name.startswith(".") else self.files_under(entry, around | {real})
             elif entry.is_file():
                 yield entry
 

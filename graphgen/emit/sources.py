@@ -104,7 +104,7 @@ class _Gatherer:
             raise refusal(
                 f"with this file the program is over the limit of {limit}", file, "Move data out of packages."
             )
-        if file.suffix == ".py":
+        if file.suffix == ".py" or any(file == target.file for target in self.project.targets):
             self.unread.append((file, root))
 
     def follow_imports(self) -> None:

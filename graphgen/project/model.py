@@ -16,7 +16,7 @@ from graphgen.diagnostics import Diagnostic
 
 StrPath = str | os.PathLike[str]
 
-_INSTALLED = frozenset(("site-packages", "dist-packages", "node_modules", "__pycache__"))
+_INSTALLED = frozenset(("site-packages", "dist-packages", "node_modules", "__pycache__", ".git", ".cache"))
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Target:
     root: Path  # the folder on sys.path under which `file` has the name `module`
     attribute: str | None = None  # a graph, a builder or a factory; None takes what the import builds
     graph_id: str | None = None  # its key in langgraph.json
+    cells: str | None = field(default=None, repr=False)  # the module that a notebook becomes
 
     def __str__(self) -> str:
         return f"{self.module}:{self.attribute}" if self.attribute else self.module
@@ -44,6 +45,7 @@ class Project:
     private: tuple[Path, ...] = ()  # env files and langgraph.json, which may hold secrets
     notes: tuple[Diagnostic, ...] = ()
     dependencies: tuple[str, ...] = ()  # the requirements that it declares
+    local_names: frozenset[str] = frozenset()  # the distributions whose source is in `owned`
 
     @property
     def name(self) -> str:
@@ -65,9 +67,19 @@ def absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))
 
 
+def portable(written: str) -> str:
+    """A path from a settings file, which may have been written on Windows."""
+    return written.strip().replace("\\", "/")
+
+
 def is_foreign_folder(folder: Path) -> bool:
     """Whether a folder inside a project holds tools, caches or installed packages."""
-    if folder.name.startswith(".") or folder.name in _INSTALLED or folder.suffix == ".egg-info":
+    return folder.name.startswith(".") or is_tool_folder(folder)
+
+
+def is_tool_folder(folder: Path) -> bool:
+    """The same, but not for a folder that is only hidden."""
+    if folder.name in _INSTALLED or folder.suffix == ".egg-info":
         return True
     return folder in _tool_folders() or any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 

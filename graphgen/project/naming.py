@@ -1,46 +1,40 @@
-"""Which module a file is. Checkpoints store that name, and the file's own imports depend on it."""
+"""Which module a file is. Checkpoints store that name, and the file's own imports depend on it.
+
+Each folder above the file is tried as the import root. What the file's imports would find there decides. Only where
+they say nothing do the project's settings, and then its `__init__.py` files.
+"""
 
 from __future__ import annotations
 
-import ast
-import sys
 from collections.abc import Sequence
-from importlib.machinery import PathFinder
+from dataclasses import dataclass
 from pathlib import Path
 
-from graphgen.project.files import parse_python, read_bytes
+from graphgen.project.resolving import Imports, Wanted, hides, imports_from, installed_at, is_reserved
 
 
-def import_root(file: Path, project: Path, source_folders: Sequence[Path], *, is_script: bool) -> Path:
-    """The folder that must be on sys.path for `file` to import as its author meant.
+@dataclass(frozen=True)
+class Placement:
+    root: Path  # under which the file has its name
+    others: tuple[Path, ...]  # the rest of the path that it runs with
+    found: dict[Wanted, Path]  # the project's files that its imports lead to
+
+
+def place(file: Path, project: Path, declared: Sequence[Path], known: Sequence[Path], *, is_script: bool) -> Placement:
+    """`declared` holds the folders that are said to hold packages, and `known` all that the project may import from.
 
     With nothing else to go by, a script is a top-level module, and any other file is named from the project's top.
     """
-    tree = parse_python(read_bytes(file), file)
-    imported, depth = _imported_tops(tree)
-    candidates = [file.parent]
-    while candidates[-1].name.isidentifier():
-        candidates.append(candidates[-1].parent)
-    depth = max(depth, int(file.name == "__init__.py"))
-    candidates = candidates[depth:] or candidates[-1:]
-
-    # `from agent.state import ...` in src/agent/graph.py says that src is the root.
-    for root in candidates:
-        top, *below = file.relative_to(root).parts
-        if below and top in imported and (project in (root, *root.parents) or not _is_installed(top, root)):
-            if root != file.parent.parent or not _is_module_in(file.parent, top, besides=file):
-                return root
-    if not depth and any(_is_module_in(file.parent, top) and not _is_installed(top, file.parent) for top in imported):
-        return file.parent
-
-    inside = [root for root in candidates if root.is_relative_to(project)] or candidates[:1]
-    for root in inside:
-        if root in source_folders:
-            return root
-    packaged = [root for root in inside[:-1] if (root / "__init__.py").is_file()]
-    if packaged and (packaged[0] == file.parent or depth or not is_script):
-        return packaged[-1].parent
-    return inside[0] if is_script and not depth else inside[-1]
+    imports = imports_from(file)
+    root = file.parent if file.suffix == ".ipynb" else _root(file, imports, project, declared, is_script)
+    roots = [root, *(each for each in known if each != root and not _does_harm(each, file, imports))]
+    found = {each: at for each in imports.wanted for folder in reversed(roots) if (at := each.found_under(folder))}
+    for folder in (each for each in file.parents if each.is_relative_to(project) and each not in roots):
+        missing = (each for each in imports.wanted if each not in found and not installed_at(each.top, folder))
+        if more := {each: at for each in missing if (at := each.found_under(folder))}:
+            roots.append(folder)
+            found |= more
+    return Placement(root, tuple(roots[1:]), found)
 
 
 def module_name(file: Path, root: Path) -> str:
@@ -48,25 +42,61 @@ def module_name(file: Path, root: Path) -> str:
     return ".".join(parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts)
 
 
-def _imported_tops(tree: ast.Module) -> tuple[set[str], int]:
-    """The top-level names of a module's absolute imports, and how far up its relative imports go."""
-    names: set[str] = set()
-    depth = 0
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            depth = max(depth, node.level)
-            if node.module and not node.level:
-                names.add(node.module)
-    return {name.partition(".")[0] for name in names} - sys.stdlib_module_names - {"langgraph", "graphgen"}, depth
+def _root(file: Path, imports: Imports, project: Path, declared: Sequence[Path], is_script: bool) -> Path:
+    candidates = [file.parent]
+    while candidates[-1].name.isidentifier():
+        candidates.append(candidates[-1].parent)
+    depth = max(imports.depth, int(file.name == "__init__.py"))
+    candidates = candidates[depth:] or candidates[-1:]
+    candidates = [root for root in candidates if not _is_name_taken(root, file, imports)] or candidates
+
+    # `from agent.state import ...` in src/agent/graph.py says that src is the root.
+    by_own_name = {root: _by_own_name(root, file, imports) for root in candidates}
+    best = max(candidates, key=lambda root: (len(by_own_name[root]), root in declared))
+    beside = {each for each in imports.wanted if not depth and each.found_under(file.parent)}
+    # In a mere folder, agent/main.py means agent/agent.py by `agent`.
+    is_namesake = beside.issuperset(by_own_name[best]) and not _is_package(file.parent) and best not in declared
+    if by_own_name[best] and not is_namesake:
+        return best
+    if any(not installed_at(each.top, file.parent) for each in beside):
+        return file.parent
+
+    inside = [root for root in candidates if root.is_relative_to(project)] or candidates[:1]
+    for root in inside:
+        if root in declared:
+            return root
+    packaged = [root for root in inside[:-1] if _is_package(root)]
+    if packaged and (packaged[0] == file.parent or depth or not is_script):
+        return next(root for root in inside if root in packaged[-1].parents)
+    return inside[0] if is_script and not depth else inside[-1]
 
 
-def _is_module_in(folder: Path, name: str, besides: Path | None = None) -> bool:
-    module = folder / f"{name}.py"
-    return (module != besides and module.is_file()) or any((folder / name).glob("*.py"))
+def _by_own_name(root: Path, file: Path, imports: Imports) -> list[Wanted]:
+    top, *below = file.relative_to(root).parts
+    return [each for each in imports.wanted if below and each.top == top and each.found_under(root)]
 
 
-def _is_installed(name: str, besides: Path) -> bool:
-    spec = PathFinder.find_spec(name, [entry for entry in sys.path if Path(entry).absolute() != besides])
-    return spec is not None and spec.loader is not None
+def _is_name_taken(root: Path, file: Path, imports: Imports) -> bool:
+    """Whether the file's top folder under `root` is only named like a library, which it would hide or be hidden by."""
+    top, *below = file.relative_to(root).parts
+    if not below:
+        return False
+    if is_reserved(top):
+        return True
+    library = installed_at(top, besides=root)
+    return library is not None and not (library.joinpath(*below).is_file() or _by_own_name(root, file, imports))
+
+
+def _does_harm(root: Path, file: Path, imports: Imports) -> bool:
+    """Whether having `root` on the path would hide a library."""
+    if any(hides(root, each.top) and not each.found_under(root) for each in imports.wanted):
+        return True
+    return root in file.parents and _is_name_taken(root, file, imports) and _is_package(_top_folder(root, file))
+
+
+def _top_folder(root: Path, file: Path) -> Path:
+    return root / file.relative_to(root).parts[0]
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").is_file()

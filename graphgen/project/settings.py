@@ -1,25 +1,38 @@
-"""langgraph.json, env files and pyproject.toml."""
+"""langgraph.json and env files."""
 
 from __future__ import annotations
 
 import io
 import json
-import tomllib
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from graphgen.diagnostics import CompileError, Diagnostic, Site, refusal
+from graphgen.diagnostics import Diagnostic, Site, did_you_mean, refusal
 from graphgen.project.files import read_text
-from graphgen.project.model import absolute
+from graphgen.project.model import absolute, portable
+from graphgen.project.pyproject import find_member, workspace_members
 
+_USED_KEYS = ("graphs", "dependencies", "source", "env", "$schema")
 # Keys that set up LangGraph's server, which is not part of a compiled program.
 _SERVER_KEYS = {
     "checkpointer": "Pass checkpointer= to compile(), or set graph.checkpointer.",
     "store": "Pass store= to compile(), or set graph.store.",
     "auth": "Authenticate in the program that serves the graph.",
     "http": "Serve the graph from your own app, and give that module as another target.",
+    "encryption": "What is stored is not encrypted. Give the saver an EncryptedSerializer.",
+    "priority": "Order the runs in the program that serves the graph.",
+    "webhooks": "Send them from the program that serves the graph.",
+    "ui": "Serve the components from your own app.",
+    "ui_config": "Serve the components from your own app.",
 }
+_IMAGE_KEYS = (
+    "python_version node_version api_version base_image image_distro dockerfile_lines pip_config_file pip_installer "
+    "keep_pkg_tools"
+).split()
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,7 @@ class LangGraphJson:
     graphs: dict[str, str]  # id -> "./path/to/file.py:name" or "pkg.module:name"
     local_dependencies: tuple[Path, ...]
     requirements: tuple[str, ...]  # the other dependencies
+    workspace: Path | None
     env: dict[str, str]
     env_file: Path | None
     notes: tuple[Diagnostic, ...]
@@ -49,27 +63,74 @@ def read_langgraph_json(path: Path) -> LangGraphJson:
         if not isinstance(entry, str) or not entry.strip():
             raise refusal(f'the graph "{name}" has no path', path, 'Write it as "./agent.py:graph".')
 
-    dependencies = settings.get("dependencies") or []
-    if not isinstance(dependencies, list) or not all(isinstance(entry, str) for entry in dependencies):
-        raise refusal('"dependencies" is not a list of strings', path, 'Write it as ["."].')
-    local = [absolute(path.parent / entry) for entry in dependencies if entry.startswith(".")]
-
-    notes = [
-        Diagnostic(f'"{key}" sets up LangGraph\'s server, so it has no effect here', Site(str(path)), remedy, "warning")
-        for key, remedy in _SERVER_KEYS.items()
-        if settings.get(key)
-    ]
+    notes = list(_unused_keys(settings, path))
+    local, named = _dependencies(settings.get("dependencies") or [], path, notes)
+    workspace, member = _source(settings.get("source"), path)
     env, env_file = settings.get("env") or {}, None
     if isinstance(env, str):
-        env_file = absolute(path.parent / env)
+        env_file = absolute(path.parent / portable(env))
         env = read_env_file(env_file) if env_file.exists() else {}
         if not env_file.exists():  # usual in a fresh clone
             message = f'the "env" file {settings["env"]} does not exist, so the trace runs without it'
             notes.append(Diagnostic(message, Site(str(path)), severity="note"))
     elif not isinstance(env, dict):
         raise refusal('"env" is neither a path nor an object', path, 'Write it as ".env".')
-    named = tuple(entry for entry in dependencies if not entry.startswith("."))
-    return LangGraphJson(graphs, tuple(filter(Path.is_dir, local)), named, _checked(env, path), env_file, tuple(notes))
+    return LangGraphJson(graphs, (*local, *member), named, workspace, _checked(env, path), env_file, tuple(notes))
+
+
+def _unused_keys(settings: dict[str, Any], path: Path) -> Iterator[Diagnostic]:
+    def warning(message: str, remedy: str) -> Diagnostic:
+        return Diagnostic(message, Site(str(path)), remedy, "warning")
+
+    given = [key for key, value in settings.items() if key not in _USED_KEYS and value not in (None, [], {})]
+    for key in given:
+        if key in _SERVER_KEYS:
+            yield warning(f'"{key}" sets up LangGraph\'s server, so it has no effect here', _SERVER_KEYS[key])
+        elif key not in _IMAGE_KEYS:
+            remedy = did_you_mean(key, [*_USED_KEYS, *_SERVER_KEYS, *_IMAGE_KEYS])
+            yield warning(f'graphgen does not know the key "{key}", so it has no effect here', remedy)
+    if image := ", ".join(f'"{key}"' for key in given if key in _IMAGE_KEYS):
+        yield warning(f"the settings of LangGraph's image have no effect here: {image}", "Apply them to your own.")
+    entries = (entry for entry in settings["graphs"].values() if isinstance(entry, dict))
+    if extra := ", ".join(f'"{key}"' for key in dict.fromkeys(k for entry in entries for k in entry if k != "path")):
+        yield warning(f'of a graph\'s entry only "path" is used, and not {extra}', "")
+
+
+def _dependencies(listed: Any, path: Path, notes: list[Diagnostic]) -> tuple[list[Path], tuple[str, ...]]:
+    """The local folders, and the requirements."""
+    if not isinstance(listed, list) or not all(isinstance(entry, str) for entry in listed):
+        raise refusal('"dependencies" is not a list of strings', path, 'Write it as ["."].')
+    local, named = [], []
+    for entry in listed:
+        written = portable(entry)
+        if not written.startswith(".") and ("/" not in written or "@" in written.partition("/")[0]):
+            named.append(entry)
+        elif os.path.isdir(folder := absolute(path.parent / re.sub(r"\[[\w, -]*\]$", "", written))):
+            local.append(folder)
+        else:
+            # Only its last part is shown, since an address may hold a token.
+            message = f'the dependency "{written.rstrip("/").rpartition("/")[2]}" is no folder here, and is not copied'
+            notes.append(Diagnostic(message, Site(str(path)), "If the program needs it, install it.", "warning"))
+    return local, tuple(named)
+
+
+def _source(source: Any, path: Path) -> tuple[Path | None, list[Path]]:
+    """The root of the uv workspace, and the project in it that is deployed."""
+    if source is None:
+        return None, []
+    if not isinstance(source, dict) or source.get("kind") != "uv":
+        raise refusal('"source" is not of the kind "uv"', path, 'Write it as {"kind": "uv", "root": "."}.')
+    root = absolute(path.parent / portable(str(source.get("root") or ".")))
+    if not os.path.isfile(root / "pyproject.toml"):
+        raise refusal('the "root" of "source" has no pyproject.toml', path, "Give the path of the uv project.")
+    if not source.get("package"):
+        around = [each for each in workspace_members(root).values() if path.is_relative_to(each)]
+        return root, [max(around, key=lambda each: len(each.parts), default=root)]
+    member = find_member(root, str(source["package"]))
+    if member is None:
+        remedy = did_you_mean(str(source["package"]), workspace_members(root))
+        raise refusal(f'the workspace has no package "{source["package"]}"', path, remedy)
+    return root, [member]
 
 
 def read_env_file(path: Path) -> dict[str, str]:
@@ -91,42 +152,3 @@ def _checked(env: dict[str, Any], path: Path) -> dict[str, str]:
         remedy = "Save the file as UTF-8, and keep = out of names."
         raise refusal("a variable has a NUL character or an invalid name", path, remedy)
     return {name: value for name, value in values.items() if env[name] is not None}
-
-
-def source_folders(folder: Path) -> list[Path]:
-    """The folders under a project that hold its top-level packages: `src`, and any that pyproject.toml names."""
-    named = ["src"]
-    match _pyproject(folder).get("tool"):
-        case {"setuptools": {"package-dir": dict(places)}}:
-            named += [f"{where}/.." if package else where for package, where in places.items() if "." not in package]
-        case {"setuptools": {"packages": {"find": {"where": list(wheres)}}}}:
-            named += wheres
-        case {"poetry": {"packages": list(packages)}}:
-            named += [package.get("from", ".") for package in packages if isinstance(package, dict)]
-        case {"hatch": {"build": {"targets": {"wheel": {"packages": list(packages)}}}}}:
-            named += [f"{package}/.." for package in packages]
-    return [path for name in named if (path := absolute(folder / str(name))).is_dir() and path != folder]
-
-
-def declared_dependencies(folder: Path) -> tuple[str, ...]:
-    match _pyproject(folder):
-        case {"project": {"dependencies": list(listed)}}:
-            return tuple(map(str, listed))
-        case {"tool": {"poetry": {"dependencies": dict(named)}}}:
-            return tuple(name for name in named if name != "python")
-    return tuple(line.partition(" #")[0].strip(" \\") for line in _hint(folder / "requirements.txt").splitlines())
-
-
-def _pyproject(folder: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(_hint(folder / "pyproject.toml"))
-    except tomllib.TOMLDecodeError:
-        return {}
-
-
-def _hint(file: Path) -> str:
-    """The text of a file that the program itself never reads, and that the compiler can do without."""
-    try:
-        return read_text(file)
-    except CompileError:
-        return ""

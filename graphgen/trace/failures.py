@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import re
+import socket
 import traceback
 from collections.abc import Callable
 
@@ -18,6 +20,10 @@ _PLACEHOLDER = (
 )
 _ABOUT_A_KEY = re.compile(r"api[ _-]?key|credential|\benv(ironment)?[ _]var|_(KEY|TOKEN|SECRET)\b|\.env\b", re.I)
 _IN_LIBRARY = re.compile(r".*(?:site|dist)-packages[/\\](.*)")
+_UNREACHABLE = (errno.ECONNREFUSED, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL, errno.ETIMEDOUT)
+# These connect in C or in the background, so their errors have no OSError behind them.
+_DRIVERS = frozenset(("psycopg", "psycopg2", "psycopg_pool", "MySQLdb", "pymongo"))
+_NO_CONNECTION = re.compile(r"connect|resolve|host name|pool initialization", re.I)
 _MESSAGE_CHARACTERS = 1500
 _CALLERS = 5
 
@@ -46,6 +52,20 @@ def explain(error: BaseException, own_file: Callable[[str], str | None], fallbac
     if not own_file(raised_in) and aliases.RUNTIME not in raised_in and (library := next(libraries, None)):
         message += f"\n  (raised in {library})"
     return (Diagnostic(message, site, _remedy(error, raised_in, site), callers=tuple(callers[:_CALLERS])),)
+
+
+def is_service_down(error: BaseException | None) -> bool:
+    """Whether a connection could not be made, however the client has wrapped that."""
+    seen = []
+    while error is not None and error not in seen:
+        seen.append(error)
+        if isinstance(error, socket.gaierror) or (isinstance(error, OSError) and error.errno in _UNREACHABLE):
+            return True
+        driver = type(error).__module__.partition(".")[0]
+        if driver in _DRIVERS and _NO_CONNECTION.search(str(error)):
+            return True
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+    return False
 
 
 def _remedy(error: BaseException, raised_in: str, site: Site) -> str:

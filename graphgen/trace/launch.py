@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from graphgen import limits
-from graphgen.diagnostics import CompileError, Diagnostic, Site, refusal
+from graphgen.diagnostics import CompileError, Diagnostic, Site, refusal, stage
 from graphgen.project import Project
 from graphgen.project.files import python_file, read_bytes
 from graphgen.project.model import StrPath, absolute
@@ -36,9 +36,11 @@ def trace(
     exercise: Iterable[StrPath] = (),
     analyses: Iterable[str] = (),
     timeout: float = limits.TRACE_SECONDS,
+    run_to: Iterable[Site] = (),
 ) -> Trace:
     """Run the project's imports, its factory targets and the `exercise` scripts. Raises CompileError.
 
+    With no script, a target's trace ends where it would run a node, once the lines of `run_to` have been reached.
     Each of `analyses` is "module:function". The child calls it with the `LiveProgram`, and it returns JSON values.
     """
     if math.isnan(timeout) or not 0 < timeout <= _LONGEST_TIMEOUT:
@@ -46,7 +48,7 @@ def trace(
     scripts = tuple(python_file(absolute(script), remedy="--exercise takes a Python script.") for script in exercise)
     for file in (*scripts, *(target.file for target in project.targets)):
         read_bytes(file)
-    request = Request(project, scripts, tuple(analyses), timeout)
+    request = Request(project, scripts, tuple(analyses), timeout, frozenset(run_to))
     result = _run(request)
     if isinstance(result, Refused) and result.had_mixed_storage:
         result = _run(replace(request, real_storage=True))
@@ -56,7 +58,7 @@ def trace(
 
 
 def _run(request: Request) -> Trace | Refused:
-    with tempfile.TemporaryDirectory(prefix="graphgen-") as scratch:
+    with stage("Importing the program"), tempfile.TemporaryDirectory(prefix="graphgen-") as scratch:
         folder = Path(scratch)
         (folder / "request").write_bytes(pickle.dumps(request))
         status, output = _run_child(request, folder / "request")
@@ -78,7 +80,7 @@ def _run_child(request: Request, request_file: Path) -> tuple[int | None, str]:
         [sys.executable, "-P", "-c", "from graphgen.trace.child import main; main()", str(request_file)],
         cwd=request.project.working_folder,
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,  # its lifeline
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
@@ -109,6 +111,8 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
             os.killpg(child.pid, signal.SIGKILL)
     child.kill()
     child.wait()
+    if child.stdin:
+        child.stdin.close()
 
 
 def _without_result(request: Request, stack_file: Path, status: int | None, output: str) -> Diagnostic:

@@ -44,6 +44,7 @@ class Recorder(in_process.InProcess):
         self.histories: dict[int, _History] = {}
         self.graphs: dict[tuple[Site, Shape], LiveGraph] = {}
         self.reached: set[Site] = set()
+        self.base: FrameType | None = None  # those below it are an earlier target's, which was stopped
         self._own_files: dict[str, str | None] = {}
 
     def install(self) -> None:
@@ -68,12 +69,12 @@ class Recorder(in_process.InProcess):
         return self._own_files[filename]
 
     def locate(self) -> Site:
-        return next((site for site, _ in self._own_frames()), None) or Site(str(self.project.targets[0].file))
+        return next((site for site, _ in self.own_frames()), None) or Site(str(self.project.targets[0].file))
 
     def record(self, builder: StateGraph, method: str) -> None:
         history = self._history(builder)
         if method == "__init__":
-            self.reached.update(site for site, _ in self._own_frames())
+            self.reached.update(site for site, _ in self.own_frames())
         elif method in BUILDER_METHODS:
             history.calls.append(method)
             history.graph = None
@@ -112,7 +113,7 @@ class Recorder(in_process.InProcess):
                 except ValueError as error:
                     why = error.problems[0].message if hasattr(error, "problems") else error
                     message = f"this builder was not a valid graph when the trace ended ({why})"
-                    remedy = "Compiling it at run time raises ShapeError. If it is finished later, use --exercise."
+                    remedy = "If the program finishes it later, run a script that gets there with --exercise SCRIPT."
                     warnings[history.site] = Diagnostic(message, history.site, remedy, "warning")
         return [warnings[site] for site in sorted(warnings)]
 
@@ -124,7 +125,7 @@ class Recorder(in_process.InProcess):
 
     def _history(self, builder: StateGraph) -> _History:
         if id(builder) not in self.histories:  # a copy of a builder gets here without `__init__`
-            frame = next((frame for _, frame in self._own_frames()), None)
+            frame = next((frame for _, frame in self.own_frames()), None)
             function = frame.f_code.co_qualname if frame else ""
             words = [word.strip("_") for word in function.split(".") if word.isidentifier() and word != "__init__"]
             site = Site(*builder.site) if builder.site else self.locate()
@@ -133,7 +134,7 @@ class Recorder(in_process.InProcess):
 
     def _maker(self, builder: StateGraph) -> str:
         frame: FrameType | None = sys._getframe()
-        while frame and not self.own_file(frame.f_code.co_filename):
+        while frame and frame is not self.base and not self.own_file(frame.f_code.co_filename):
             module = frame.f_globals.get("__name__") or "generated code"
             if module.partition(".")[0] not in ("graphgen", "graphgen_runtime"):
                 return str(module)
@@ -141,9 +142,9 @@ class Recorder(in_process.InProcess):
         is_subclass = type(builder) not in (StateGraph, in_process.StateGraph)
         return f"the subclass {type(builder).__name__}" if is_subclass else ""
 
-    def _own_frames(self) -> Iterator[tuple[Site, FrameType]]:
+    def own_frames(self) -> Iterator[tuple[Site, FrameType]]:
         frame: FrameType | None = sys._getframe()
-        while frame:
+        while frame and frame is not self.base:
             if file := self.own_file(frame.f_code.co_filename):
                 yield Site(file, line_of(frame)), frame
             frame = frame.f_back

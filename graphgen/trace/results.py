@@ -21,6 +21,7 @@ class Request:
     exercise: tuple[Path, ...]
     analyses: tuple[str, ...]
     timeout: float
+    run_to: frozenset[Site] = frozenset()  # nothing stops the program until it has reached these lines
     real_storage: bool = False
 
 
@@ -64,8 +65,16 @@ class Trace:
     env_files: frozenset[Path]  # read by python-dotenv
     needs_alias: bool  # something other than a first-party import statement asked for `langgraph`
     real_storage: bool  # a saver, store or cache of another distribution was imported
-    warnings: tuple[Diagnostic, ...]
+    files_apart: frozenset[Path]  # read by the program, but in a hidden folder or outside the project
+    unfinished: tuple[Diagnostic, ...]  # builders that were not valid graphs when the trace ended
+    stops: tuple[Diagnostic, ...]  # where a target's trace ended before its code did
+    ran_on: tuple[Diagnostic, ...]  # where it would have, but for `Request.run_to`
     analyses: Mapping[str, Any]  # what each analysis returned, as JSON values
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """Why the trace may lack a graph."""
+        return (*self.stops, *self.unfinished)
 
 
 @dataclass(frozen=True)

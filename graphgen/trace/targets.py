@@ -5,40 +5,47 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import inspect
+import linecache
+import re
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Collection
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from graphgen.diagnostics import Site, did_you_mean, refusal
+from graphgen.diagnostics import did_you_mean, refusal, remember_source
 from graphgen.project import Target
+from graphgen.trace.arguments import call_factory
 from graphgen_runtime.engine.core.bind import Collector
 from graphgen_runtime.engine.unsupported import UnsupportedGraph
 from graphgen_runtime.pregel import CompiledStateGraph
 
-
-class _EmptyConfig(dict[str, Any]):
-    """`{}`, but with the one key that a server always supplies."""
-
-    def __missing__(self, key: str) -> dict[str, Any]:
-        if key != "configurable":
-            raise KeyError(key)
-        return self.setdefault(key, {})
+NOT_REACHED = object()
 
 
-def load(target: Target) -> Any:
-    """The value that the target names, or that its factory gives. None if it names only a module."""
-    value: Any = _import(target)
+def load(target: Target, unfinished: Collection[ModuleType]) -> Any:
+    """The value that the target names, or that its factory gives. None if it names only a module.
+
+    NOT_REACHED if its module is one of `unfinished`, and would have defined the name further down.
+    """
+    value: Any = import_target(target)
     if target.attribute is None:
         return None
     for name in target.attribute.split("."):
         if not hasattr(value, name):
+            if any(value is module for module in unfinished) and _may_define(value, name):
+                return NOT_REACHED
             remedy = did_you_mean(name, dir(value)) or "Name a graph, a builder or a factory that the import defines."
             raise refusal(f'{target.module} has nothing named "{target.attribute}"', target.file, remedy)
         value = getattr(value, name)
-    return _finish(value if is_runnable(value) or not callable(value) else _call(value, target))
+    return _finish(value if is_runnable(value) or not callable(value) else call_factory(value, target))
+
+
+def _may_define(module: ModuleType, name: str) -> bool:
+    source = "".join(linecache.getlines(module.__file__ or ""))
+    return bool(re.search(rf"\b{name}\b|\bimport\s*\*|\b__getattr__\b", source))
 
 
 def is_runnable(value: Any) -> bool:
@@ -57,46 +64,32 @@ def run_script(script: Path) -> None:
             raise
 
 
-def _import(target: Target) -> ModuleType:
+def import_target(target: Target) -> ModuleType:
     sys.argv[:] = [str(target.file)]
-    loaded = sys.modules.get(target.module)
-    if loaded and getattr(loaded, "__file__", None) == str(target.file):
-        return loaded
-    if target.file.parent != target.root:
+    folders = target.file.relative_to(target.root).parent.parts
+    if folders and not any("." in name for name in (*folders, target.file.stem)):
         module = importlib.import_module(target.module)
         if module.__file__ != str(target.file):
             message = f"the name {target.module} leads to {module.__file__}, not to this file"
             raise refusal(message, target.file, "Rename one of them.")
         return module
     # A script may have any name, such as 01-agent.py, or that of a module of the standard library.
-    is_taken = loaded or "." in target.module or target.module in sys.stdlib_module_names
-    name = f"{target.module.replace('.', '_')}_script" if is_taken else target.module
-    spec = importlib.util.spec_from_file_location(name, target.file)
-    assert spec and spec.loader
+    other_name = f"{target.module.replace('.', '_')}_script"
+    for name in (target.module, other_name):
+        if getattr(sys.modules.get(name), "__file__", None) == str(target.file):
+            return sys.modules[name]
+    is_taken = target.module in sys.modules or "." in target.module or target.module in sys.stdlib_module_names
+    name = other_name if is_taken else target.module
+    loader = SourceFileLoader(name, str(target.file))
+    spec = importlib.util.spec_from_file_location(name, target.file, loader=loader)
+    assert spec
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    if target.cells is None:
+        loader.exec_module(module)
+    else:
+        remember_source(target.file, target.cells)
+        exec(compile(target.cells, target.file, "exec", dont_inherit=True), vars(module))
     return module
-
-
-def _call(factory: Callable[..., Any], target: Target) -> Any:
-    positional, keywords, missing = [], {}, []
-    for name, parameter in inspect.signature(factory).parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        is_required = parameter.default is parameter.empty
-        if "RunnableConfig" in str(parameter.annotation) or (is_required and name.strip("_") == "config"):
-            if parameter.kind == parameter.POSITIONAL_ONLY:
-                positional.append(_EmptyConfig())
-            else:
-                keywords[name] = _EmptyConfig()
-        elif is_required:
-            missing.append(name)
-    if missing:
-        code = getattr(inspect.unwrap(factory), "__code__", None)
-        site = Site(code.co_filename, code.co_firstlineno) if code else Site(str(target.file))
-        message = f"the factory {target.attribute} needs {', '.join(missing)}, which the compiler cannot supply"
-        raise refusal(message, site, "Write a short module that calls it with each set of arguments, and compile that.")
-    return factory(*positional, **keywords)
 
 
 def _finish(value: Any) -> Any:

@@ -13,8 +13,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from graphgen.project import Project
-from graphgen.project.model import absolute
+from graphgen.project.model import absolute, is_tool_folder
 
+_SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr")
 _EVENTS = frozenset(("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir"))
 
 
@@ -29,6 +30,7 @@ class Watcher:
         self.read: dict[str, bool] = {}
         self.written: dict[str, bool] = {}
         self.listed: dict[str, bool] = {}
+        self.read_by_program: set[str] = set()  # and not by a library, for reasons of its own
         self.made: set[str] = set()
         self.env_files: set[str] = set()
 
@@ -63,6 +65,25 @@ class Watcher:
         listed = {str(file): folders[each] for each in folders.keys() - whole for file in each.iterdir()}
         paths = listed | self.read
         return {path: paths[str(path)] for path in self.own(paths)}
+
+    def files_apart(self) -> frozenset[Path]:
+        """Data that the program read from where nothing is copied: a hidden folder, or outside the project."""
+        near = self.project.folder.parent
+        paths = (Path(name) for name in {*self.read, *self.env_files} if os.path.isfile(name))
+        return frozenset(
+            path
+            for path in paths
+            if (str(path) in self.read_by_program or self.read.get(str(path)) or near in path.parents)
+            and path.suffix not in (".py", ".pyc")
+            and not self.project.owns(path)
+            and not self._is_the_machine_s(path)
+        )
+
+    def _is_the_machine_s(self, path: Path) -> bool:
+        if any(map(is_tool_folder, path.parents)) or any(each.suffix == ".dist-info" for each in path.parents):
+            return True
+        homes = (folder for folder in map(Path, (*_SYSTEM, *sys.path)) if folder not in self.project.roots)
+        return any(home in path.parents and not self.project.folder.is_relative_to(home) for home in homes)
 
     def own(self, paths: Any) -> list[Path]:
         return [Path(path) for path in list(paths) if os.path.isfile(path) and self.project.owns(path)]
@@ -100,6 +121,8 @@ class Watcher:
             _note(self.written, path, given)
         else:
             _note(self.read, path, given)
+            if self._is_the_program(caller):
+                self.read_by_program.add(path)
 
     def _is_the_program(self, frame: FrameType | None) -> bool:
         """Whether the program made a call, itself or through the standard library. An import lists folders too."""

@@ -47,7 +47,7 @@ def test_another_distribution_s_saver_brings_its_own_base_classes(tmp_path, impo
 
 
 @pytest.mark.slow
-def test_the_advice_has_a_provider_that_is_loaded_by_name_and_a_late_agent_is_warned_of(tmp_path):
+def test_the_advice_has_a_provider_that_is_loaded_by_name_and_a_late_agent_is_listed(tmp_path):
     node = """
         def answer(state):
             from langchain.agents import create_agent
@@ -58,4 +58,4 @@ def test_the_advice_has_a_provider_that_is_loaded_by_name_and_a_late_agent_is_wa
     first, bare = build.requirements.commands
     assert any(each.startswith("langchain-openai==") for each in first) and bare[1].startswith("langchain==")
     assert not any(each.startswith("langgraph==") for each in (*first, *bare))
-    assert build.setup.alias and "nodes.py:3: warning: this create_agent(...) built no" in space.warnings(build)
+    assert build.setup.alias and [each.site for each in build.late] == [(str(space.source / "nodes.py"), 3)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from graphgen import limits
+from graphgen.cli import progress
 from tests.support.environment import ROOT
 from tests.support.workspace import SMALL, Workspace, contents, line_of, program
 
@@ -65,23 +66,44 @@ def test_it_says_which_builders_stayed_and_which_never_ran(tmp_path, capsys):
     printed = capsys.readouterr()
     stayed = f"app.py:{line_of(LOOP, 'builder =')}: this builder stays on the stand-in: add_node on line"
     assert stayed in printed.out and "Wrote 3 files" in printed.out
-    assert printed.err.startswith(f"app.py:{line_of(LOOP, 'return StateGraph')}: warning: this StateGraph(...) did not")
-    assert "Add the target app.py:unused" in printed.err
-    assert space.log_of() == "a b"
-    error = space.attempt("import app", env={"STEPS": "a c"}).stderr
-    assert "ShapeError" in error and "node 'c' is new" in error
+    late = f"app.py:{line_of(LOOP, 'return StateGraph')}: "
+    assert [line for line in printed.out.splitlines() if line.startswith(late) and "wired late" in line]
+    assert not printed.err and space.log_of() == "a b" and space.log_of(env={"STEPS": "a c"}) == "a c"
 
 
 def test_strict_refuses_both(tmp_path):
     text = Workspace(tmp_path, {"app.py": LOOP}).refusal(strict=True)
-    assert "error: this builder stays on the stand-in" in text and "error: this StateGraph(...) did not run" in text
+    assert f"app.py:{line_of(LOOP, 'builder =')}: error: this builder stays on the stand-in" in text
+    assert f"app.py:{line_of(LOOP, 'return StateGraph')}: error: this StateGraph(...)" in text
 
 
-def test_jit_compiles_an_unseen_shape_and_only_then_loads_the_compiler(tmp_path):
-    space = Workspace(tmp_path, {"app.py": LOOP})
-    assert not space.compile(jit=True).warnings
-    assert space.log_of(blocked=("langgraph", "jinja2", "black", "libcst")) == "a b"
-    assert space.log_of(blocked=("langgraph", "black", "libcst"), env={"STEPS": "c"}) == "c"
+def test_jit_keeps_every_builder_on_the_stand_in(tmp_path):
+    space = Workspace(tmp_path, {"app.py": SMALL})
+    build = space.compile(jit=True)
+    assert b"add_edge" in build.files["app.py"] and not build.warnings
+    assert build.requirements.commands[0][0].endswith("runtime")
+    assert space.log_of() == "a"
+    assert (
+        space.run("import app; print(app.builder.add_node('b', app.say('b')).add_edge('a', 'b').compile().invoke({}))")
+        == "{'log': ['a', 'b']}"
+    )
+
+
+def test_strict_output_wires_nothing_late(tmp_path):
+    space = Workspace(tmp_path, {"app.py": SMALL})
+    space.compile(strict=True)
+    late = "StateGraph(app.State).add_node('b', len).set_entry_point('b').compile()"
+    assert "ShapeError" in space.attempt(f"import app\nfrom graphgen_runtime.graph import StateGraph\n{late}").stderr
+
+
+def test_a_terminal_is_shown_what_takes_long(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_UPDATES", 0.01)
+    space = Workspace(tmp_path, {"app.py": SMALL})
+    assert space.command("compile", "app.py", "-o", space.out) == 0 and not capsys.readouterr().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert space.command("compile", "app.py", "-o", space.out) == 0
+    shown = capsys.readouterr().err
+    assert shown.startswith("\rImporting the program: ") and shown.endswith(" \r") and "\n" not in shown
 
 
 def test_a_rewritten_builder_is_still_a_state_graph(tmp_path):
@@ -98,7 +120,6 @@ def test_a_rewritten_builder_is_still_a_state_graph(tmp_path):
         ("import not_installed_anywhere", ["not_installed_anywhere", "Install the project's dependencies"]),
         ("from langgraph.pregel._loop import PregelLoop", ["langgraph.pregel._loop", "not its internals"]),
         ("import os; os.environ['NO_SUCH_API_KEY']", ["KeyError", "a placeholder will do"]),
-        ("input('You: ')", ["EOFError", "__main__"]),
         ("print('usage: app FILE'); raise SystemExit(1)", ["exit(1)", "| usage: app FILE"]),
         ("import os; os._exit(3)", ["os._exit(3)"]),
         ("import os, signal; os.kill(os.getpid(), signal.SIGSEGV)", ["killed by signal"]),

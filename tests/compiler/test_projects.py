@@ -194,7 +194,7 @@ USES_LIBRARY = program("""
 """)
 
 
-def test_a_graph_that_a_library_builds_inside_a_node_is_warned_of_and_exercised(tmp_path, monkeypatch):
+def test_a_graph_that_a_library_builds_inside_a_node_is_listed_and_exercised(tmp_path, monkeypatch):
     files = {
         "app.py": USES_LIBRARY,
         ".venv/lib/agentkit.py": LIBRARY,
@@ -203,15 +203,15 @@ def test_a_graph_that_a_library_builds_inside_a_node_is_warned_of_and_exercised(
     }
     space = Workspace(tmp_path, files)
     monkeypatch.setenv("PYTHONPATH", str(space.source / ".venv/lib"))
-    (warning,) = space.compile().warnings
-    assert warning.site.line == line_of(USES_LIBRARY, "ask()") and "make_helper(...)" in warning.message
-    assert "--exercise" in warning.remedy and "ShapeError" in space.attempt("import app; app.node({})").stderr
+    (late,) = space.compile().late
+    assert late.site.line == line_of(USES_LIBRARY, "ask()") and "make_helper(...)" in late.message
+    assert space.log_of() == "ASKED"
     build = space.compile(exercise="tests/smoke.py")
-    assert not build.warnings and sorted(build.files) == ["app.py", "app_wiring.py", "graphgen-manifest.json"]
+    assert not build.late and sorted(build.files) == ["app.py", "app_wiring.py", "graphgen-manifest.json"]
     assert space.log_of() == "ASKED"
 
 
-def test_branches_subclasses_and_unsupported_names_that_could_fail_later_are_warned_of(tmp_path):
+def test_branches_subclasses_and_unsupported_names_are_named(tmp_path):
     source = program("""
         from importlib.metadata import version
         from langgraph.func import entrypoint
@@ -239,9 +239,10 @@ def test_branches_subclasses_and_unsupported_names_that_could_fail_later_are_war
         graph = build()
     """)
     space = Workspace(tmp_path, {"app.py": source})
-    lines = sorted(each.site.line for each in space.compile().warnings if not each.name)
-    marks = ("langgraph.func", '"review"', "_algo", "return Pipeline", "return version")
-    assert lines == [line_of(source, text) for text in marks]
+    build = space.compile()
+    lines = sorted(each.site.line for each in build.warnings if not each.name)
+    assert lines == [line_of(source, text) for text in ("langgraph.func", "_algo", "return version")]
+    assert [each.site.line for each in build.late] == [line_of(source, '"review"'), line_of(source, "return Pipeline")]
     assert "does not support langgraph.func.entrypoint" in space.attempt("import app; app.flow.invoke(1)").stderr
 
 
@@ -279,12 +280,11 @@ def same_shapes(request): return app.team(["news"]), fixed(request), Desk(True),
 """
 
 
-def test_a_call_whose_arguments_may_give_a_new_shape_is_warned_of(tmp_path):
+def test_a_call_whose_arguments_may_give_a_new_shape_is_listed(tmp_path):
     space = Workspace(tmp_path, {"app.py": SHAPED_BY_ARGUMENTS, "server.py": SERVER})
-    warnings = space.compile(["app.py", "server.py"]).warnings
-    assert [each.site.line for each in warnings] == [line_of(SERVER, "chosen"), line_of(SERVER, "unchecked")]
-    for handler, fails in (("chosen", True), ("unchecked", True), ("same_shapes", False)):
-        assert ("ShapeError" in space.attempt(f"import server; server.{handler}(['market'])").stderr) == fails
+    late = space.compile(["app.py", "server.py"]).late
+    assert [each.site.line for each in late] == [line_of(SERVER, "chosen"), line_of(SERVER, "unchecked")]
+    assert space.run("import server; print(server.chosen(['market']).invoke({}))") == "{'log': ['hello']}"
 
 
 @pytest.mark.parametrize("limit, value", [("FILES", 3), ("COPIED_BYTES", 2000)])
@@ -295,11 +295,14 @@ def test_a_program_with_too_much_to_copy_is_refused(tmp_path, monkeypatch, limit
     assert "over the limit" in space.refusal("shop/app.py")
 
 
-def test_a_graph_built_under_main_is_refused_until_the_script_is_exercised(tmp_path):
+def test_a_graph_built_under_main_is_late_until_the_script_is_exercised(tmp_path):
     body = 'if __name__ == "__main__":\n    graph = StateGraph(State).add_node("a", say("a")).add_edge(START, "a")\n'
     space = Workspace(tmp_path, {"app.py": PRELUDE + body + "    print(graph.compile().invoke({}))\n"})
-    assert "add --exercise app.py" in space.refusal()
-    space.compile(exercise="app.py")
+    build = space.compile()
+    assert not build.plans and [each.site.line for each in build.late] == [line_of(PRELUDE + body, "graph = ")]
+    assert space.run("import runpy; runpy.run_module('app', run_name='__main__')") == "{'log': ['a']}"
+    assert "--exercise app.py" in space.refusal(strict=True)
+    assert not space.compile(exercise="app.py").late
     assert space.run("import runpy; runpy.run_module('app', run_name='__main__')") == "{'log': ['a']}"
 
 
@@ -339,7 +342,52 @@ def test_a_faulty_langgraph_json(tmp_path, text, words):
     assert words in space.refusal("langgraph.json")
 
 
-def test_settings_of_the_server_are_not_dropped_in_silence(tmp_path):
-    text = json.dumps({"graphs": {"a": "app.py:graph"}, "store": {"index": {}}, "env": {"WORD": "set"}})
-    space = Workspace(tmp_path, {"langgraph.json": text, "app.py": "import os\nos.environ['WORD']\n" + SMALL})
-    assert '"store" sets up LangGraph\'s server' in space.warnings(space.compile("langgraph.json"))
+def test_every_key_of_langgraph_json_is_used_or_warned_of(tmp_path):
+    unused = (
+        "store checkpointer auth http encryption webhooks ui priority python_version dockerfile_lines grahps".split()
+    )
+    used = {"graphs": {"a": {"path": "app.py:graph", "description": "A"}}, "env": "config\\local.env", "$schema": "x"}
+    text = json.dumps({**used, **dict.fromkeys(unused, "set"), "dependencies": [".", "../gone"]})
+    files = {
+        "langgraph.json": text,
+        "config/local.env": "WORD=set",
+        "app.py": "import os\nos.environ['WORD']\n" + SMALL,
+    }
+    space = Workspace(tmp_path, files)
+    warnings = space.warnings(space.compile("langgraph.json"))
+    assert [key for key in (*unused, "description", "gone") if f'"{key}"' not in warnings] == []
+    assert 'Did you mean "graphs"?' in warnings and "schema" not in warnings and '"env"' not in warnings
+
+
+SERVED = program("""
+    from langgraph_sdk.runtime import ServerRuntime
+
+    def chain(name):
+        return StateGraph(State).add_node(name, say(name)).add_edge(START, name)
+
+    def both(context: ServerRuntime[dict], config):
+        assert context.execution_runtime is None and context.store.search(("memories",)) == []
+        return chain(context.access_context)
+
+    async def quoted(server: "ServerRuntime"):
+        return chain(type(server.ensure_user().identity).__name__)
+
+    def lone(settings):
+        return chain(settings.get("first", "lone"))
+
+    def for_a_tenant(config):
+        return chain(config["configurable"]["tenant"])
+""")
+
+
+def test_factories_get_what_a_server_would_pass(tmp_path):
+    graphs = {name: f"app.py:{name}" for name in ("both", "quoted", "lone", "for_a_tenant")}
+    space = Workspace(tmp_path, {"langgraph.json": json.dumps({"graphs": graphs}), "app.py": SERVED})
+    build = space.compile("langgraph.json")
+    assert {node.name for graph in build.trace.graphs for node in graph.shape.nodes} == {
+        "assistants.read",
+        "str",
+        "lone",
+    }
+    (stop,) = build.trace.stops
+    assert stop.site.line == line_of(SERVED, '["tenant"]') and "'tenant', which only a request has" in stop.message
