@@ -65,7 +65,12 @@ def test_a_faithful_output_agrees_and_the_project_is_left_alone(graphgen, projec
 
 
 def test_a_fault_in_the_wiring_is_shown_where_it_first_tells(graphgen, project):
-    project.write({"app.py": SMALL, "run.py": RUN})
+    # A plain builder takes its edges from the wiring. Any other would find that it no longer fits, and be wired late.
+    app = source("""
+        builder = StateGraph(State).add_node("a", say("a")).add_node("b", say("b"))
+        graph = builder.add_edge(START, "a").add_edge("a", "b").compile()
+    """)
+    project.write({"app.py": app, "run.py": RUN})
     wiring = project.out / project.compile().wiring_file
     wiring.write_text(wiring.read_text().replace('task.trigger("b")', "pass"))
     status, out, _ = graphgen("verify", "app.py", "--script", "run.py", "--compiled", project.out)
@@ -85,9 +90,12 @@ def test_the_script_may_be_the_program_and_langgraph_may_be_elsewhere(graphgen, 
 
 @pytest.mark.slow
 def test_a_script_that_fails_only_when_compiled_is_a_difference(graphgen, project):
-    project.write({"app.py": SMALL, "run.py": f"{RUN}\nimport app\napp.build('START unseen').compile()"})
-    status, out, _ = graphgen("verify", "app.py", "--script", "run.py")
-    assert status == 1 and "ShapeError" in out
+    project.write({"app.py": SMALL, "run.py": f"{RUN}\nimport app\napp.build('START other')"})
+    program = project.out / "app.py"
+    project.compile()
+    program.write_text(program.read_text() + "del build\n")
+    status, out, _ = graphgen("verify", "app.py", "--script", "run.py", "--compiled", project.out)
+    assert status == 1 and "AttributeError" in out
 
 
 @pytest.mark.slow
