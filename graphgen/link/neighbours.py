@@ -33,7 +33,9 @@ class Neighbours:
             starring += [each for each in self.star_takers.get(taker, ()) if each not in starring]
             found += self.takers.get((taker, name), ())
             if name in taker.index.identifiers:
-                found += [(taker, node) for node in taker.index.nodes(ast.Name) if node.id == name][:1]
+                index = taker.index
+                named = (node for node in index.nodes(ast.Name) if node.id == name)
+                found += [(taker, node) for node in named if index.variable(node).owner is index.tree][:1]
         return found
 
     def imported_by(self, module: Module) -> set[Module]:

@@ -73,7 +73,7 @@ class Window:
             guarded += self.index.variable(self.function).mentions
             jumps += (ast.Return, ast.Raise)
         is_guarded = any(isinstance(outer, _CATCHES) for each in guarded for outer in self._blocks_around(each))
-        return is_guarded or any(isinstance(node, jumps) for node in self._evaluated())
+        return is_guarded or any(self._is_inside(each) and not self._holder(each) for each in self.index.nodes(*jumps))
 
     def _leading_to(self, nodes: Iterable[ast.AST], *, only_calls: bool = False) -> Iterator[ast.AST]:
         """Where these nodes, or the functions and classes that hold them, are evaluated, called or handed on."""

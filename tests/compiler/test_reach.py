@@ -26,7 +26,7 @@ def compiled(tmp_path, files):
     "app, other",
     [
         (APP, f"from app import builder as b\ndef later(): b.{ADD}"),
-        (APP, f"from app import *\ndef later(): builder.{ADD}"),
+        (APP, f"from app import *\ndef other(builder): builder\ndef later(): builder.{ADD}"),
         (APP, f"import app\ndef later(): app.graph.with_config().builder.{ADD}"),
         (APP, f"import app, copy\ndef later(): copy.deepcopy(app.builder).{ADD}"),
         (APP, f"def extend(x, it): it.{ADD}\ndef later():\n    import app\n    extend(1, it=app.builder)"),
