@@ -55,6 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _summary(bundle: Bundle) -> Iterator[str]:
     yield f"Wrote {shown(bundle.output)} ({bundle.size / 1000:,.0f} KB)"
     yield f"Runtime layers: {', '.join(('core', *bundle.layers))}"
+    yield from (f"{late.site}: {late.message}" for late in bundle.build.late)
     needs = bundle.build.requirements
     if needs.distributions:
         yield f"It needs {', '.join(map(str, needs.distributions))}. To install what it needs without LangGraph:"

@@ -40,9 +40,9 @@ def compiled(tmp_path, files):
 )
 def test_a_builder_that_unreached_code_adds_to_stays(tmp_path, app, other):
     _, build = compiled(tmp_path, {"app.py": app, "other.py": other})
-    (stayed,), (warning,) = build.stayed, build.warnings
+    (stayed,), (late,) = build.stayed, build.late
     assert f"other.py:{line_of(other, ADD)} may add to it" in stayed.reason
-    assert warning.site.line == line_of(other, ADD) and "wired late" in warning.message
+    assert late.site.line == line_of(other, ADD) and "wired late" in late.message
 
 
 def test_a_builder_is_followed_through_a_package_s_exports(tmp_path):
@@ -65,7 +65,7 @@ def test_code_that_only_reads_a_builder_or_adds_to_something_else_leaves_it_plai
         print(size(builder))
     """
     space, build = compiled(tmp_path, {"app.py": APP, "other.py": other})
-    assert not build.stayed and not build.warnings
+    assert not build.stayed and not build.late
     assert space.run("import other") == "3"
 
 
@@ -83,11 +83,11 @@ def test_edges_that_were_changed_in_the_trace_are_not_taken_for_the_written_ones
     assert space.log_of() == "a"
 
 
-def test_a_change_of_edges_that_the_trace_did_not_make_is_warned_of(tmp_path):
+def test_a_change_of_edges_that_the_trace_did_not_make_is_listed_as_late(tmp_path):
     app = APP + 'def cut(it):\n    it.edges.discard(("a", "b"))\nif __name__ == "__main__":\n    cut(builder)\n'
     space, build = compiled(tmp_path, {"app.py": app})
-    (warning,) = build.warnings
-    assert not build.stayed and warning.site.line == line_of(app, "discard") and "wired late" in warning.message
+    (late,) = build.late
+    assert not build.stayed and late.site.line == line_of(app, "discard") and "wired late" in late.message
     assert "changes the edges" in space.refusal(strict=True)
 
 

@@ -11,7 +11,7 @@ import pytest
 from graphgen.bundle import bundle_program
 from graphgen.diagnostics import CompileError
 from tests.deploy.tools import PROGRAMS, attempt, importing, isolated, run
-from tests.support.workspace import SMALL, Workspace, contents
+from tests.support.workspace import SMALL, Workspace, contents, line_of
 
 PLAIN_RESULT = "{'number': 3, 'messages': ['read', 'double 6', 'inverse 0.5']}"
 SCRIPT = SMALL + 'if __name__ == "__main__":\n    print(graph.invoke({"log": []}))\n'
@@ -99,6 +99,15 @@ def test_the_command_lists_the_programs_own_libraries(tmp_path, capsys):
         (requirement,) = json.loads(archive.read("graphgen-manifest.json"))["requirements"]
     assert requirement.startswith("packaging==")
     assert run(sys.executable, tmp_path / "app.zip") == "{'log': ['a']}"
+
+
+def test_the_command_lists_what_is_wired_late_and_the_bundle_can_wire_it(tmp_path, capsys):
+    later = 'def later():\n    return StateGraph(State).add_node("z", say("z")).add_edge(START, "z").compile()\n'
+    workspace = Workspace(tmp_path, {"app.py": SMALL + later})
+    assert workspace.command("bundle", "app.py", "-o", tmp_path / "app.pyz") == 0
+    assert f"app.py:{line_of(SMALL + later, 'return StateGraph')}: this StateGraph(...)" in capsys.readouterr().out
+    code = "import app; print(app.later().invoke({'log': []}))"
+    assert run(*isolated(), *importing(tmp_path / "app.pyz", code)) == "{'log': ['z']}"
 
 
 def test_packages_and_their_resources_work_from_an_archive(tmp_path):
