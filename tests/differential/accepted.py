@@ -136,6 +136,12 @@ def input_is_shown_as_it_is_read(seen, call, notes):
             part["input"].pop("last", None)
 
 
+def plain_routers_leave_the_loop(seen, call, notes):
+    """After a subgraph's Command.PARENT, LangGraph calls the node's plain routers on the event loop."""
+    if "commanded" in notes and call.startswith("graph.a"):
+        seen["places"] = [place for place in seen["places"] if "_after_" not in place]
+
+
 def dicts_in(value):
     if isinstance(value, dict):
         yield value
@@ -152,4 +158,5 @@ RULES = (
     bookkeeping,
     delta_layout,
     input_is_shown_as_it_is_read,
+    plain_routers_leave_the_loop,
 )

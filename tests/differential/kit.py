@@ -1,13 +1,16 @@
 """What the random programs call to report what their nodes saw. It imports neither engine."""
 
+import asyncio
 import contextvars
+import threading
 import zlib
 
 MOST_VISITS = 150
 LONGEST_STATE = 3000
 
 mark = contextvars.ContextVar("mark", default="caller")
-visits = []
+visits, places = [], []
+caller_task = None  # under an async call
 call_number, call_text = 0, ""
 
 
@@ -16,9 +19,19 @@ class Runaway(Exception):
 
 
 def begin(number, call):
-    global call_number, call_text
-    call_number, call_text = number, call
+    global call_number, call_text, caller_task
+    call_number, call_text, caller_task = number, call, None
     visits.clear()
+    places.clear()
+
+
+def whereabouts():
+    """The main thread makes the calls, and runs the event loop of the async ones."""
+    if threading.current_thread() is not threading.main_thread():
+        return "on another thread"
+    if caller_task is None:
+        return "on the caller's thread"
+    return "in the caller's task" if asyncio.current_task() is caller_task else "in another task"
 
 
 def has_run_away():
@@ -29,6 +42,7 @@ def visit(name, state):
     """Record a call, and return a number that depends on all of the state."""
     context = "" if "_after_" in name else f" in {mark.get()}"  # a router shares its node's context
     visits.append(f"{name}{context}: {state!r}")
+    places.append(f"{name} {whereabouts()}")
     mark.set(name)  # the next node must not see it
     if len(visits) > MOST_VISITS or len(visits[-1]) > LONGEST_STATE:
         raise Runaway

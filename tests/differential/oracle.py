@@ -42,6 +42,8 @@ def watch(notes):
         race = "nested race" if "|" in task.config["configurable"]["checkpoint_ns"] else "race"
         if isinstance(error, TypeError) and isinstance(error.__context__, ParentCommand):
             notes.add("known fault")  # after a subgraph's Command.PARENT, an async router is called as a sync one
+        if isinstance(error, ParentCommand):
+            notes.add("commanded")
         if isinstance(error, GraphBubbleUp):
             runner.commands += not isinstance(error, GraphInterrupt)
             if runner.commands > 1:

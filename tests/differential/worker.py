@@ -130,6 +130,7 @@ class Worker:
             "keys": list(result) if isinstance(result, dict) and "invoke" in call else None,
             "chunks": observer.plain(chunks),
             "visits": list(kit.visits),
+            "places": sorted(kit.places),
             "stored": observer.stored(self.deltas),
             "context": kit.mark.get(),
         }
@@ -137,6 +138,7 @@ class Worker:
 
 
 async def finish(started, chunks, most):
+    kit.caller_task = asyncio.current_task()
     if inspect.isawaitable(started):
         return await started
     async for chunk in started:
