@@ -231,7 +231,7 @@ def _custom_writer(task: Task, namespace: str) -> Callable[[Any], None]:
 
 def _write_early(task: Task, writes: Sequence[tuple[str, Any]]) -> None:
     """Write to the state while the node is still running, as `push_message` does."""
-    task.earlier = [*task.earlier, *({key: value} for key, value in writes)]
+    task.add_earlier({key: value} for key, value in writes)
 
 
 def _read_keys(task: Task, select: str | Sequence[str], fresh: bool = False) -> Any:

@@ -143,8 +143,6 @@ class Hooks:
     def end_step(self, run: Run) -> None:
         """The generated loop has applied the step's writes."""
         tasks, run.tasks = run.tasks, []
-        if not tasks:
-            return
         if run.is_resuming:
             run.is_resuming = False
         if self.keeps_values and not run.is_silent:
@@ -166,7 +164,7 @@ class Hooks:
         except BaseException as late:
             error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
         # Without these cycles the run's state is freed at once, and not by the next garbage collection.
-        run.tasks = []
+        run.tasks, run.lone = [], None
         if self.is_watching:
             self.saver = self.cache = self.succeeded = None
         return error

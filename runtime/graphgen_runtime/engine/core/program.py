@@ -7,6 +7,7 @@ import operator
 import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.attempts import attempt_inline, awaitable_form, step_through
@@ -34,6 +35,7 @@ class Router:
         self.live_name = program.wiring.call_names.get(key, key)
         self.model = schema if shape.reads.model and not shape.reads.is_root else None
         self.reads_every_key = program.is_every_key(shape.reads)
+        self.sees_result = shape.extras and self.model is None
         self.path_map: dict[Any, str] | None = None  # from answers to labels
         if shape.targets is not None:
             self.path_map = {answer: format(end) for answer, end in shape.routes or (spec.ends or {}).items()}
@@ -60,6 +62,7 @@ class Node:
         self.reads_every_key = self.runs_user_code and program.is_every_key(reads)
         self.reads_plain_state = self.reads_every_key and self.model is None
         self.routers: tuple[Router, ...] = ()
+        self.only_router: Router | None = None
         self.handler: Node | None = None
         self.triggers = node_triggers(self.label)
         self.set_timeout(options.timeout)
@@ -155,6 +158,7 @@ class Program:
                 Router(self, router_key(source, index), shape, spec, builder.router_schema(spec))
                 for index, (shape, spec) in enumerate(zip(shapes, builder.routers[source], strict=True))
             )
+            node.only_router = node.routers[0] if len(shapes) == 1 else None
 
     def make_live(self, is_async: bool) -> Live:
         """The callables that the wiring calls, in the form that this kind of run needs."""
@@ -166,7 +170,7 @@ class Program:
                 calls.append((node.live_name, node.options.action, node.key, False))
             for live_name, action, name, is_router in calls:
                 table[live_name] = awaitable_form(action, name, is_async, is_router) if node.awaits else action.target
-        live = Live()
+        live: Any = ModuleType("live")  # Python calls the attributes of no other object as quickly
         vars(live).update(table)
         return self.lives.setdefault(is_async, live)
 

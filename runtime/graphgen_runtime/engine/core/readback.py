@@ -157,7 +157,6 @@ class _Run:
         self.state: dict[str, Any] = {}
         self.update = dict.fromkeys(keys)
         self.joins = joins
-        self.steps = [[], [None]]
         self.targets: dict[Join, str] = {}
         self.deferred: Collection[str] = ()
         self.channels: Collection[str] = ()
@@ -168,7 +167,7 @@ class _Run:
         return CHANNEL if key in self.channels else MANAGED
 
     def plan(self) -> Any:
-        return self.steps.pop()
+        return [None]
 
     def collect(self, tasks: Any) -> list[dict[str, None]]:
         return [self.update]

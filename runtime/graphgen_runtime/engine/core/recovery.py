@@ -163,7 +163,7 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
 
 def resolve(run: Run) -> None:
     """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
-    tasks = run.tasks
+    tasks, run.lone = run.tasks, None
     if len(tasks) == 1 and tasks[0].handler is None:
         raise run.raised.pop().error  # type: ignore[misc]
     tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +52,7 @@ class Settings:
 
 class Run:
     __slots__ = (
-        *("program", "settings", "hooks", "live", "lone_nodes", "input", "state", "size", "step", "stop", "tasks"),
+        *("program", "settings", "hooks", "live", "lone", "input", "state", "size", "step", "stop", "tasks"),
         *("ready", "due", "sends", "raised", "barriers", "channels", "is_silent", "is_abandoned", "__dict__"),
     )
 
@@ -71,7 +71,6 @@ class Run:
             settings.loop = loop
         self.hooks: Hooks = NO_HOOKS
         self.live = program.lives.get(loop is not None) or program.make_live(loop is not None)
-        self.lone_nodes = program.lone_nodes
 
         self.input: Any = None
         self.state: dict[str, Any] = {}
@@ -81,6 +80,7 @@ class Run:
         self.step = -1
         self.stop = DEFAULT_RECURSION_LIMIT  # the last step that may run
         self.tasks: list[Task] = []  # of the step that is under way
+        self.lone: Task | None = None  # its only task, while that has done no more than update and trigger
         self.ready: tuple[str, ...] = ()  # the labels that edges, routers and gotos triggered
         self.due: tuple[str, ...] = ()  # the labels that a full join or the end of a deferral triggered
         self.sends: Sequence[Any] = ()
@@ -92,37 +92,44 @@ class Run:
 
     # What generated code calls. docs/wiring.md describes each.
 
-    def plan(self) -> list[Task]:
-        """The next step's tasks with their inputs, in the order in which their writes will be applied."""
-        state = self.state
-        if len(state) != self.size:
-            self.restore_order()
-        if self.hooks.watches_steps:
-            self.hooks.end_step(self)
+    def plan(self) -> Iterator[list[Task]]:
+        """Each step's tasks with their inputs, in the order in which their writes will be applied."""
+        state, lone_nodes, new_task = self.state, self.program.lone_nodes, self.new_task
+        end_step = self.hooks.end_step if self.hooks.watches_steps else None
+        for self.step in range(self.step + 1, self.stop + 1):  # noqa: B020
+            node = lone_nodes.get(self.ready)
+            if node is None or (self.lone is None and (self.sends or self.due or self.barriers)):
+                self.lone = None
+                self.tasks = tasks = self._plan_any() if self.ready or self.due or self.sends else []
+                if not tasks:
+                    return
+            elif node.reads_plain_state:
+                self.lone = task = new_task(node, state.copy())
+                self.tasks = tasks = [task]
+            else:
+                self.lone = task = new_task(node, None)
+                task.input = self.read(task)
+                self.tasks = tasks = [task]
+            yield tasks
+            if len(state) != self.size:
+                self.restore_order()
+            if end_step:
+                end_step(self)
         self.step += 1
-        node = self.lone_nodes.get(self.ready)
-        if node is None or self.sends or self.due or self.step > self.stop:
-            self.tasks = tasks = self._plan_several()
-        elif node.reads_plain_state:
-            self.tasks = tasks = [self.new_task(node, state.copy())]
-        else:
-            self.tasks = tasks = [task := self.new_task(node, None)]
-            task.input = self.read(task)
-        return tasks
+        raise GraphRecursionError(
+            f"Recursion limit of {self.settings.recursion_limit} reached without hitting a stop condition. "
+            "If the graph needs more steps, raise `recursion_limit` in the config."
+        )
 
     def collect(self, tasks: list[Task]) -> Sequence[Update]:
         """Take the step's triggers, arrivals and Sends. Returns its updates, in the order in which to apply them."""
-        task = tasks[0]
-        updates: Sequence[Update]
-        if len(tasks) == 1 and not task.earlier:
-            self.ready, self.sends, updates = task.next, task.sends, (task.update,)
-        else:
-            updates = self._collect_several(tasks)
+        task = self.lone
+        if task is None:
+            return self._collect_any(tasks)
+        self.ready = task.next
         if self.is_silent:
-            self.is_silent = self.settings.output_set.isdisjoint(updates[0])
-        if self.barriers:
-            self.barriers.note(self, tasks)
-        return updates
+            self.is_silent = self.settings.output_set.isdisjoint(task.update)
+        return (task.update,)
 
     def completed_joins(self) -> Collection[Join]:
         return self.barriers.completed if self.barriers else ()
@@ -148,9 +155,7 @@ class Run:
         task.step = self.step
         task.input = input
         task.update = _NO_UPDATE
-        task.returned = None
-        task.next = task.sends = task.earlier = task.arrivals = ()
-        task.views = 0
+        task.next = ()
         return task
 
     def waiting(self) -> list[Task]:
@@ -173,14 +178,7 @@ class Run:
             tasks.append(task)
         return tasks
 
-    def _plan_several(self) -> list[Task]:
-        if self.step > self.stop:
-            raise GraphRecursionError(
-                f"Recursion limit of {self.settings.recursion_limit} reached without hitting a stop condition. "
-                "If the graph needs more steps, raise `recursion_limit` in the config."
-            )
-        if not (self.ready or self.due or self.sends):
-            return []
+    def _plan_any(self) -> list[Task]:
         tasks = self.waiting()
         if self.program.all_read_plain_state and START not in self.ready:
             return tasks
@@ -226,7 +224,19 @@ class Run:
 
     # Applying
 
-    def _collect_several(self, tasks: list[Task]) -> list[Update]:
+    def _collect_any(self, tasks: list[Task]) -> Sequence[Update]:
+        updates: Sequence[Update]
+        if len(tasks) == 1 and not (task := tasks[0]).earlier:
+            self.ready, self.sends, updates = task.next, task.sends, (task.update,)
+        else:
+            updates = self._merge(tasks)
+        if self.is_silent:
+            self.is_silent = self.settings.output_set.isdisjoint(updates[0])
+        if self.barriers:
+            self.barriers.note(self, tasks)
+        return updates
+
+    def _merge(self, tasks: list[Task]) -> list[Update]:
         written: list[Update] = []
         ready: list[str] = []
         sends: list[Any] = []
@@ -244,16 +254,16 @@ class Run:
 
     def restore_order(self) -> None:
         """Nodes see the keys in the order of their declaration, not of their first write."""
-        state = self.state
+        state, keys = self.state, self.program.keys
         self.size = size = len(state)
-        if size > 1 and tuple(state) != self.program.keys[:size]:
-            ordered = self.select(state, self.program.keys)
+        if size > 1 and tuple(state) != keys[:size]:
+            ordered = dict.fromkeys(filter(state.__contains__, keys)) | state
             state.clear()
             state.update(ordered)
 
     def commit(self, tasks: list[Task], ends_step: bool = True) -> None:
         """Have the generated loop apply writes that no step of this run made: a caller's, or those that were saved."""
-        ready, sends, self.ends_step = self.ready, self.sends, ends_step
+        ready, sends, self.ends_step, self.lone = self.ready, self.sends, ends_step, None
         try:
             for _ in self.program.wiring.supersteps(_OneStep(self, tasks), self.live):  # type: ignore[arg-type]
                 pass
@@ -297,10 +307,10 @@ class _OneStep:
 
     def __init__(self, run: Run, tasks: list[Task]) -> None:
         self.run = run
-        self.steps = [[], tasks]
+        self.tasks = tasks
 
-    def plan(self) -> list[Task]:
-        return self.steps.pop()
+    def plan(self) -> Iterable[list[Task]]:
+        return (self.tasks,)
 
     def collect(self, tasks: list[Task]) -> Sequence[Update]:
         return self.run.collect(tasks)

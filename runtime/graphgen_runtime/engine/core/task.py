@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.config import build_config, random_id
@@ -27,8 +27,7 @@ class Abandoned(BaseException):
 class Task:
     """`Run.new_task` makes these. A step's cost is largely that, so what most tasks never set defaults on the class."""
 
-    WRITES = ("update", "earlier", "returned", "next", "sends", "arrivals", "views")
-    __slots__ = ("run", "node", "step", "input", *WRITES, "__dict__")
+    __slots__ = ("run", "node", "step", "input", "update", "next", "__dict__")
 
     run: Run
     node: Node
@@ -36,12 +35,12 @@ class Task:
     input: Any
 
     update: dict[str, Any]  # replaced, never changed
-    earlier: Sequence[dict[str, Any]]  # the writes before `update`, if one dict cannot hold them all
-    returned: dict[str, Any] | None  # the node's result if it was a dict, with the keys that the state lacks
     next: tuple[str, ...]  # the labels that it triggered
-    sends: Sequence[Any]
-    arrivals: tuple[Join, ...]
-    views: int  # how many of its routers have been given the state
+    earlier: Sequence[dict[str, Any]] = ()  # the writes before `update`, if one dict cannot hold them all
+    sends: Sequence[Any] = ()
+    arrivals: tuple[Join, ...] = ()
+    returned: dict[str, Any] | None = None  # the keys that the node returned, for routers, unless `update` is just that
+    views = 0  # how many of its routers have been given the state, if it has several
 
     index: int | None = None  # its Send's position, if a Send made it
     failed: Task | None = None  # the task whose error it handles, if it is a handler
@@ -66,7 +65,7 @@ class Task:
 
     def write(self, result: Any) -> None:
         if type(result) is dict:
-            self.update = self.returned = result.copy()
+            self.update = result.copy()
         elif result is not None:
             write_result(self, result, None)
 
@@ -78,7 +77,7 @@ class Task:
         if type(given) is not dict or ROOT in keys:
             write_result(self, given, self.node.reads.keys)
         elif keys.issuperset(given):
-            self.update = self.returned = given.copy()
+            self.update = given.copy()
         else:
             self.update, self.returned = {key: given[key] for key in given if key in keys}, given
 
@@ -93,18 +92,18 @@ class Task:
 
     def view(self, reads: Reads | None = None) -> Any:
         """The state as the next router sees it: with this task's writes, and no sibling's."""
-        run, update, router = self.run, self.update, self.node.routers[self.views]
-        self.views += 1
+        run, update, router = self.run, self.update, self.node.only_router
+        if router is None:
+            router = self.node.routers[self.views]
+            self.views += 1
         if run.is_abandoned:
             raise Abandoned
-        if self.earlier or not router.reads_every_key:
+        if self.earlier or self.returned is not None or not router.reads_every_key:
             return view_for(self, router)
         state, reducers = run.state, run.program.reducers
-        if reads is None and self.returned is update and router.model is None:
+        if router.sees_result:
             view = {**update, **state, **update}  # the node's own keys come first, also those that the state lacks
-        elif len(view := {**state, **update}) != len(state) or (
-            reads is None and self.returned and self.returned is not update
-        ):
+        elif len(view := state | update) != run.size:
             return view_for(self, router)
         for key in update:
             if key in reducers:
@@ -115,11 +114,10 @@ class Task:
         self,
         answer: Any,
         routes: Mapping[Any, str] | Collection[str] | None = None,
-        *,
         annotated: bool = False,
         targets: Collection[str] | None = None,
     ) -> None:
-        """Trigger what a router's answer stands for. The keywords are for the check at load."""
+        """Trigger what a router's answer stands for. The last two arguments are for the check at load."""
         if routes is None:
             routes = self.node.routers[self.views - 1].answers
         if type(answer) in _ONE_ANSWER and answer in routes:
@@ -159,8 +157,14 @@ class Task:
     def has_writes(self) -> bool:
         return bool(self.update or self.earlier or self.next or self.sends or self.arrivals)
 
+    def add_earlier(self, updates: Iterable[dict[str, Any]]) -> None:
+        self.earlier, self.run.lone = [*self.earlier, *updates], None
+
+    def add_sends(self, sends: Iterable[Any]) -> None:
+        self.sends, self.run.lone = [*self.sends, *sends], None
+
     def take_writes_of(self, other: Task) -> None:
-        for name in Task.WRITES:
+        for name in ("update", "next", "earlier", "sends", "arrivals", "returned", "views"):
             setattr(self, name, getattr(other, name))
 
     @property

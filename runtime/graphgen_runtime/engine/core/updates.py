@@ -34,9 +34,9 @@ def guard_reducer(reducer: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
     """The reducer as generated code calls it: an `Overwrite` and the first write to an unset key go around it."""
 
     def reduce(current: Any, write: Any) -> Any:
-        if type(write) not in _NEVER_OVERWRITE and (value := overwrite_value(write)) is not MISSING:
-            return value
-        return write if current is MISSING else reducer(current, write)
+        if type(write) in _NEVER_OVERWRITE or (value := overwrite_value(write)) is MISSING:
+            return write if current is MISSING else reducer(current, write)
+        return value
 
     return reduce
 

@@ -81,7 +81,7 @@ def forbid_late_wiring() -> None:
 def stock_loop(run: Run, live: Live) -> Steps:
     """What a generated loop spells out, for a wiring that has none of its own."""
     program, state = run.program, run.state
-    while tasks := run.plan():
+    for tasks in run.plan():
         yield tasks
         for update in run.collect(tasks):
             program.fold(state, update)

@@ -42,8 +42,7 @@ def write_result(task: Task, result: Any, keys: Sequence[str] | None) -> None:
         if command.graph == command.PARENT:
             raise ParentCommand(command)
     write_pairs(task, pairs)
-    if isinstance(result, dict):
-        task.returned = result
+    task.returned = result if isinstance(result, dict) else {}
     targets: list[Any] = [result] if isinstance(result, Send) else []
     for command in commands:
         targets += [command.goto] if isinstance(command.goto, (str, Send)) else command.goto
@@ -84,13 +83,13 @@ def write_pairs(task: Task, pairs: Sequence[tuple[str, Any]]) -> None:
     if len(update) == len(pairs) and not task.update:
         task.update = update
     else:
-        task.earlier = [*task.earlier, task.update, *({key: value} for key, value in pairs)]
+        task.add_earlier((task.update, *({key: value} for key, value in pairs)))
         task.update = {}
 
 
 def write_targets(task: Task, targets: Sequence[Any]) -> None:
     if sends := [target for target in targets if isinstance(target, Send)]:
-        task.sends = [*task.sends, *sends]
+        task.add_sends(sends)
     if len(sends) < len(targets):
         names = (target for target in targets if not isinstance(target, Send) and target != END)
         # Nothing can trigger START, so it gets a label that no node has.
@@ -99,7 +98,7 @@ def write_targets(task: Task, targets: Sequence[Any]) -> None:
 
 def write_choice(task: Task, choice: Any, path_map: Mapping[Any, str] | None) -> None:
     if type(choice) is list and {*map(type, choice)} == {Send} and END not in [send.node for send in choice]:
-        task.sends = [*task.sends, *choice]
+        task.add_sends(choice)
         return
     targets = []
     for answer in choice if isinstance(choice, (list, tuple)) else (choice,):
@@ -130,7 +129,8 @@ def view_for(task: Task, router: Router) -> Any:
     view = state.get(ROOT) if reads.is_root else task.run.select(state, reads.keys, task)
     if router.model:
         return router.model(**view)  # type: ignore[arg-type]
-    return {**task.returned, **view} if router.shape.extras and task.returned and isinstance(view, dict) else view
+    returned = task.update if task.returned is None else task.returned
+    return {**returned, **view} if router.shape.extras and returned and isinstance(view, dict) else view
 
 
 def state_with_writes(task: Task, keys: frozenset[str]) -> dict[str, Any]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import types
+from collections.abc import AsyncIterator, Callable, Generator, Sized
 from contextvars import Context, copy_context
 from threading import get_ident
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 
 from graphgen_runtime.engine.core.attempts import attempt
@@ -15,6 +17,7 @@ from graphgen_runtime.engine.core.task import Task, sends_first
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
 
+_UNNOTICED_SECONDS = 0.0001  # a quarter of what LangGraph itself takes between two nodes
 # After a failure, LangGraph's own overhead gives quick siblings the time to finish, so that their work is saved.
 _TURNS_OF_GRACE = 4  # of the event loop
 _SECONDS_OF_GRACE = 0.05  # for those on threads
@@ -27,6 +30,7 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
     hooks, controls = run.hooks, run.settings.controls
     take = hooks.outbox.take if hooks.outbox else tuple
     stays_free = bool(hooks.outbox and hooks.outbox.is_live or run.settings.step_timeout)
+    waiting = getattr(loop, "_ready", None)  # the callbacks that are due on a loop of asyncio's own
     run.caller, error = asyncio.current_task(), None
     try:
         if hooks.is_watching:
@@ -39,7 +43,10 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
                     yield chunk
                 run.caller = asyncio.current_task()
             if len(tasks) == 1 and not stays_free:
-                await loop.create_task(run_task(tasks[0]))
+                if waiting is None or waiting:
+                    await loop.create_task(run_task(tasks[0]))
+                else:
+                    await _in_one_turn(loop.create_task(run_task(tasks[0])), waiting)
             elif tasks:
                 async with Flight(run, tasks) as flight:
                     while await flight.wait():
@@ -68,6 +75,25 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
         await hooks.tracer.end(run.values(run.settings.output_keys), error)
     if error:
         raise error
+
+
+@types.coroutine
+def _in_one_turn(job: asyncio.Task[None], waiting: Sized) -> Generator[Any, None, None]:
+    """`await job`, for a loop that has nothing else to do. The loop's second turn is left out if it would be empty.
+
+    It is not empty if the job scheduled anything, or took long enough for a timer or a socket to matter.
+    """
+    began = monotonic()
+    try:
+        yield
+    except asyncio.CancelledError:  # only the job can have done that, since nothing else has run
+        if not job.cancel():
+            raise
+    if not job.done():
+        yield from job.__await__()
+    elif waiting or monotonic() - began > _UNNOTICED_SECONDS:
+        yield
+    job.result()
 
 
 async def run_task(task: Task) -> None:

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 def drive(run: Run) -> Iterator[Any]:
     """Take the run's generated loop to its end, yielding the chunks of its stream if it has one."""
     hooks, controls = run.hooks, run.settings.controls
-    outbox, has_gates, has_cache = hooks.outbox, hooks.has_gates, hooks.cache is not None
+    outbox, has_gates, succeeded = hooks.outbox, hooks.has_gates, hooks.succeeded
     items: Any = outbox.items if outbox else ()
-    stays_free = bool(outbox and outbox.is_live or run.settings.step_timeout)
+    stays_free = (outbox and outbox.is_live) or run.settings.step_timeout
     workers = error = None
     try:
         if hooks.is_watching:
@@ -30,43 +30,51 @@ def drive(run: Run) -> Iterator[Any]:
             if has_gates or controls:
                 tasks = finish_inline(hooks.admit(run))
             # A lone task's chunks wait until here, as in LangGraph: who stops reading at one finds its step saved.
-            while items:
-                if outbox.is_bare:  # type: ignore[union-attr]
-                    yield items.popleft()[2]
-                else:
-                    yield from outbox.take()  # type: ignore[union-attr]
+            while items and outbox.is_bare:  # type: ignore[union-attr]
+                yield items.popleft()[2]
+            if items:
+                yield from outbox.take()  # type: ignore[union-attr]
             if len(tasks) == 1 and not (stays_free and tasks[0].node.runs_user_code):
-                if (handler := run_task(tasks[0], copy_context())) is None and not (run.raised or has_cache):
-                    continue
-                tasks = [handler] if handler else []
+                context = copy_context()
+                if (raised := context.run(run_task, tasks[0])) is not None:
+                    tasks = _after_failure(tasks[0], raised, context, copy_context())
+                else:
+                    if succeeded:
+                        succeeded(tasks[0])
+                    if not has_gates:
+                        continue
+                    tasks = []
             if tasks:
                 workers = workers or _workers_for(run)
                 yield from _run_on(workers, run, tasks)
-            if items and run.tasks[0].handler:  # as in LangGraph, a handler's chunks do not wait for the step's end
-                yield from outbox.take()  # type: ignore[union-attr]
-            if run.raised or has_cache:
+            if run.raised or hooks.cache:
+                if outbox and run.tasks[0].handler:  # as in LangGraph, its chunks do not wait for the step's end
+                    yield from outbox.take()
                 finish_inline(hooks.settle(run))
-    except BaseException as raised:
-        error = raised
+    except BaseException as stop:
+        error = stop
     if workers or error or hooks.is_watching:
         yield from _finish(run, workers, error)
 
 
-def run_task(task: Task, context: Context, outer: Context | None = None) -> Task | None:
-    """Run a task to its end in `context`, a copy of `outer` or else of the current one. Returns its handler, if due."""
+def run_task(task: Task) -> BaseException | None:
+    """Make a task's first attempt in the current context, which must be its own. Returns what it raised."""
     run = task.run
     hooks = run.hooks
-    context.run(hooks.enter, task)
+    enter = hooks.enter
+    enter(task)
+    call = attempt_inline if hooks.tracer else task.node.call_inline
     try:
-        context.run(attempt_inline if hooks.tracer else task.node.call_inline, task, run.live)
-    except BaseException as raised:
-        error = raised
-    else:
-        if hooks.succeeded:
-            hooks.succeeded(task)
-        return None
-    context.run(finish_inline, conclude(task, error, copy_context() if outer is None else outer))
-    return task.handler
+        call(task, run.live)
+    except BaseException as error:
+        return error
+    return None
+
+
+def _after_failure(task: Task, error: BaseException, context: Context, outer: Context) -> list[Task]:
+    """Returns the task's handler, if it has to run."""
+    context.run(finish_inline, conclude(task, error, outer))
+    return [task.handler] if task.handler else []
 
 
 def _workers_for(run: Run) -> Workers:
@@ -79,13 +87,17 @@ def _run_on(workers: Workers, run: Run, tasks: list[Task]) -> Iterator[Any]:
     """Leave the tasks to the workers, and yield the run's chunks as they come."""
     outer, outbox, timeout = copy_context(), run.hooks.outbox, run.settings.step_timeout
     deadline = time.monotonic() + timeout if timeout else None
-    failed: list[Task] = []
+    succeeded, failed = run.hooks.succeeded, list[Task]()
 
     def work(task: Task) -> None:
-        if handler := run_task(task, outer.copy(), outer):
-            run_task(handler, outer.copy(), outer)
-        if run.raised and has_failed(task):
-            failed.append(task)
+        context = outer.copy()
+        if (error := context.run(run_task, task)) is not None:
+            for handler in _after_failure(task, error, context, outer):
+                work(handler)
+            if has_failed(task):
+                failed.append(task)
+        elif succeeded:
+            succeeded(task)
         if outbox or failed:
             workers.wake()
 
