@@ -57,13 +57,13 @@ async def _graph__tools(task: _Task, live: _Live) -> None:
 @_graph_wiring.loop
 def _graph_supersteps(run: _Run, live: _Live) -> _Steps:
     state = run.state
-    while tasks := run.plan():
-        yield tasks
-        for update in run.collect(tasks):
-            if "messages" in update:
-                state["messages"] = live.add_messages(
-                    state.get("messages", _UNSET), update["messages"]
-                )
+    for step in run.plan():
+        yield step
+        update = step.update if step.is_simple else run.merge(step)
+        if "messages" in update:
+            state["messages"] = live.add_messages(
+                state.get("messages", _UNSET), update["messages"]
+            )
 
 
 # The generated wiring ends here. The rest is the program, with its builders linked to it.

@@ -33,11 +33,11 @@ def _graph__step(task: _Task, live: _Live) -> None:
 @_graph_wiring.loop
 def _graph_supersteps(run: _Run, live: _Live) -> _Steps:
     state = run.state
-    while tasks := run.plan():
-        yield tasks
-        for update in run.collect(tasks):
-            if "n" in update:
-                state["n"] = update["n"]
+    for step in run.plan():
+        yield step
+        update = step.update if step.is_simple else run.merge(step)
+        if "n" in update:
+            state["n"] = update["n"]
 
 
 # The generated wiring ends here. The rest is the program, with its builders linked to it.

@@ -45,17 +45,15 @@ def _graph__review(task: _Task, live: _Live) -> None:
 @_graph_wiring.loop
 def _graph_supersteps(run: _Run, live: _Live) -> _Steps:
     state = run.state
-    while tasks := run.plan():
-        yield tasks
-        for update in run.collect(tasks):
-            if "purpose" in update:
-                state["purpose"] = update["purpose"]
-            if "euros" in update:
-                state["euros"] = update["euros"]
-            if "history" in update:
-                state["history"] = live.add(
-                    state.get("history", _UNSET), update["history"]
-                )
+    for step in run.plan():
+        yield step
+        update = step.update if step.is_simple else run.merge(step)
+        if "purpose" in update:
+            state["purpose"] = update["purpose"]
+        if "euros" in update:
+            state["euros"] = update["euros"]
+        if "history" in update:
+            state["history"] = live.add(state.get("history", _UNSET), update["history"])
 
 
 # The generated wiring ends here. The rest is the program, with its builders linked to it.

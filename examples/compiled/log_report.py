@@ -75,27 +75,27 @@ def _graph__write_report(task: _Task, live: _Live) -> None:
 @_graph_wiring.loop
 def _graph_supersteps(run: _Run, live: _Live) -> _Steps:
     state = run.state
-    while tasks := run.plan():
-        yield tasks
-        for update in run.collect(tasks):
-            if "files" in update:
-                state["files"] = update["files"]
-            if "requests" in update:
-                state["requests"] = live.add_for_requests(
-                    state.get("requests", _UNSET), update["requests"]
-                )
-            if "skipped" in update:
-                state["skipped"] = live.add_for_skipped(
-                    state.get("skipped", _UNSET), update["skipped"]
-                )
-            if "errors" in update:
-                state["errors"] = update["errors"]
-            if "latency" in update:
-                state["latency"] = update["latency"]
-            if "text" in update:
-                state["text"] = update["text"]
-            if "file" in update:
-                state["file"] = update["file"]
+    for step in run.plan():
+        yield step
+        update = run.merge(step)
+        if "files" in update:
+            state["files"] = update["files"]
+        if "requests" in update:
+            state["requests"] = live.add_for_requests(
+                state.get("requests", _UNSET), update["requests"]
+            )
+        if "skipped" in update:
+            state["skipped"] = live.add_for_skipped(
+                state.get("skipped", _UNSET), update["skipped"]
+            )
+        if "errors" in update:
+            state["errors"] = update["errors"]
+        if "latency" in update:
+            state["latency"] = update["latency"]
+        if "text" in update:
+            state["text"] = update["text"]
+        if "file" in update:
+            state["file"] = update["file"]
         run.trigger("write_report", when=_GRAPH_JOIN_WRITE_REPORT)
 
 

@@ -31,7 +31,7 @@ LAYERS = {
         "checkpointer interrupt Interrupt NodeInterrupt __pregel_checkpointer",
         "subgraphs channels",
     ),
-    "store": Layer("The store", "store"),
+    "store": Layer("The store", "store values.store_ops"),
     "channels": Layer("A channel class or a managed value", "channels managed"),
     "policies": Layer("A retry, timeout or cache policy", "values.retry values.policies", "timeout step_timeout"),
     "builder": Layer("StateGraph", "engine.api.stand_in"),
@@ -55,7 +55,7 @@ LAYERS = {
 
 
 # Any graph may load these, though they sit in a layer's package.
-_CORE = frozenset(("checkpoint", "checkpoint.ids", "engine.bridge", "engine.bridge.runnable", "engine.bridge.tracing"))
+_CORE = frozenset(("engine.bridge", "engine.bridge.runnable", "engine.bridge.tracing"))
 
 
 def layer_of(module: str) -> str | None:

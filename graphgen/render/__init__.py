@@ -14,7 +14,7 @@ from graphgen_runtime.engine.core.task import SUPPLIERS
 from graphgen_runtime.engine.names import END, ERROR_HANDLER_PREFIX, ROOT, START
 
 # Generated functions use these as locals, so no generated global may have one of the names.
-_LOCALS = ("task", "live", "run", "state", "update", "reducers", "tasks", "key", "value", "join", "answer")
+_LOCALS = ("task", "live", "run", "state", "update", "reducers", "step", "key", "value", "join", "answer")
 # Past this many keys, joins or routes, a step would slow down with each. They go into a table that is made once.
 _HANDFUL = 8
 

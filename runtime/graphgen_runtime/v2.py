@@ -4,7 +4,8 @@ Generated code imports the names in `__all__`, and uses only these members. docs
 
     Wiring  __call__, join, node, handler, loop
     Binder  bind, bind_sequence, bind_router, bind_defaults, compile
-    Run     state, plan, collect, completed_joins, trigger, defer, update_channels
+    Run     state, plan, merge, completed_joins, trigger, defer, update_channels
+    Step    is_simple, update
     Task    input, write, write_root, write_input, trigger, end, arrive, view, route,
             config, runtime, writer, store, previous, node_error
 

@@ -139,17 +139,18 @@ def watch_langgraph() -> None:
 def watch_runtime() -> None:
     from graphgen_runtime.engine.api.graph import Pregel
     from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.task import tasks_of
     from graphgen_runtime.engine.core.writes import state_writes
 
-    collect = Run.collect
+    plan = Run.plan
 
-    def watched(run: Any, tasks: list[Any]) -> Any:
-        if sys._getframe(1).f_code is run.program.wiring.supersteps.__code__:  # not a caller's or saved writes
-            keys = run.program.key_set
+    def watched(run: Any) -> Iterator[Any]:
+        for step in plan(run):
+            yield step
+            keys, tasks = run.program.key_set, run.tasks or tasks_of(step)
             log_step(run, run.namespace, ((t.node.name, _update(state_writes(t, keys), t.error)) for t in tasks))
-        return collect(run, tasks)
 
-    Run.collect = watched  # type: ignore[method-assign, assignment]
+    Run.plan = watched  # type: ignore[method-assign, assignment]
     watch_calls(Pregel)
 
 

@@ -30,10 +30,9 @@ def start_run(
     graph: Pregel, input: Any, config: Any, options: dict[str, Any], loop: Any = None, streams: bool = False
 ) -> Run:
     """A run that is ready for its first step, or one with hooks, whose `open` makes it ready."""
-    run = Run(graph.program, loop)
-    run.input, settings, parent = input, run.settings, current_task.get()
+    run = Run(graph.program, input, loop)
+    settings, parent = run.settings, current_task.get()
     may_trace = LANGCHAIN_CONFIG in sys.modules or run.program.tracing_switched_on
-    cache = graph.cache
     if (
         config is None
         and graph.config is None
@@ -42,19 +41,14 @@ def start_run(
     ):
         settings.is_unconfigured = True
         _inherit(run, graph, parent)
+        cache = graph.cache
     else:
-        given = _configure(run, graph, config)
-        cache, may_trace = given.get(names.CONFIG_KEY_CACHE, cache), may_trace or bool(run.config()["callbacks"])
+        cache = _configure(run, graph, config).get(names.CONFIG_KEY_CACHE, graph.cache)
+        may_trace = may_trace or bool(run.config()["callbacks"])
     is_plain_input = type(input) is dict or not (input is None or is_command(input))
     is_watched = streams or settings.saver or settings.child_outlets or run.channels or not is_plain_input
-    if (
-        is_watched
-        or options
-        or may_trace
-        or cache is not None
-        or graph.interrupt_before_nodes
-        or graph.interrupt_after_nodes
-    ):
+    has_breakpoints = graph.interrupt_before_nodes or graph.interrupt_after_nodes
+    if is_watched or options or may_trace or has_breakpoints or cache is not None:
         run.hooks, inherited = Hooks(), settings.child_outlets
         if streams and options.get("stream_mode") is None and CONFIG_KEY_TASK in ((config or {}).get(CONF) or ()):
             options = {**options, "stream_mode": "values"}  # given a task's config, a graph streams as a node does

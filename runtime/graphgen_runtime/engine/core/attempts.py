@@ -64,7 +64,12 @@ async def _call_function(task: Task, live: Live) -> None:
         if node.awaits:
             await node.function(task, live)
         elif loop and node.runs_user_code:
-            await in_thread(loop, node.function, task, live)
+            job = in_thread(loop, node.function, task, live)
+            try:
+                await job
+            finally:
+                if job.cancelled():  # a thread cannot be stopped
+                    task.is_abandoned, task.is_simple = True, False
         else:
             node.function(task, live)
         return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.updates import Update, writes_by_key
@@ -29,7 +29,7 @@ class Barriers:
         self.opened: set[str] = set()
         self.has_released = False
 
-    def note(self, run: Run, tasks: list[Task]) -> None:
+    def note(self, run: Run, tasks: Sequence[Task]) -> None:
         """Empty the barriers that started these tasks, and count their arrivals."""
         if self.changed:
             self.completed, self.changed, self.opened, self.has_released = {}, set(), set(), False
@@ -45,7 +45,7 @@ class Barriers:
                     if len(arrived) == join.size:
                         self.completed[join] = None
 
-    def _empty_those_that_fired(self, tasks: list[Task]) -> None:
+    def _empty_those_that_fired(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
             for channel in task.triggers():
                 if self.open.pop(channel, None) is not None:
@@ -121,7 +121,7 @@ class Channels:
         self.changed: list[str] = []  # by the last `update`
         self.mirror(run)
 
-    def update(self, run: Run, tasks: list[Task], keys: Iterable[str]) -> None:
+    def update(self, run: Run, tasks: Sequence[Task], keys: Iterable[str]) -> None:
         writes = writes_by_key(update for task in tasks for update in task.updates())
         finishes = run.ends_step and is_idle(run)
         self.changed = []

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from graphgen_runtime.engine.core.context import current_task
 from graphgen_runtime.engine.core.recovery import resolve
+from graphgen_runtime.engine.core.task import Crowd, Step, Task, tasks_of
 from graphgen_runtime.engine.core.writes import (
     all_writes,
     callers_task,
@@ -25,7 +26,6 @@ from graphgen_runtime.errors import EmptyInputError, GraphBubbleUp, GraphDrained
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.stream import Emitter, Outbox
-    from graphgen_runtime.engine.core.task import Task
 
     class Saver(Protocol):
         has_answer: bool  # the run was given an answer that names no interrupt
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
             """Give the tasks what was saved of them. Returns those that have to run."""
 
         def save_task(self, task: Task) -> None: ...
-        def save_step(self, tasks: list[Task]) -> None: ...
+        def save_step(self, tasks: Sequence[Task]) -> None: ...
         async def close(self, error: BaseException | None) -> None: ...
 
     class Cache(Protocol):
@@ -92,11 +92,11 @@ class Hooks:
         # `invoke` returns the last `values` chunk. Only with a channel class can that differ from the final state.
         self.keeps_values = bool(emitter and emitter.shows_values) or bool(run.channels and not self.outbox)
         self.watches_steps = bool(self.keeps_values or run.settings.saver or self.pause_after)
-        self.has_gates = bool(saver or self.cache or self.pause_before or shows_tasks)
+        self.has_gates = bool(saver or self.cache or self.pause_before or self.pause_after or shows_tasks)
         if shows_tasks or self.cache or run.channels or (saver and emitter):
             self.succeeded = _finished
         else:
-            self.succeeded = saver.save_task if saver else emitter.show_update if emitter else None
+            self.succeeded = saver.save_task if saver else emitter.show_update if emitter and emitter.updates else None
 
     async def open(self, run: Run) -> None:
         if self.tracer:
@@ -106,9 +106,9 @@ class Hooks:
             self._show_values(run)
         run.is_silent = self.keeps_values or not resumes
 
-    async def admit(self, run: Run) -> list[Task]:
-        """Pass a planned step through the gates, and return those of its tasks that have to run."""
-        to_run = tasks = run.tasks
+    async def admit(self, run: Run, step: Step) -> Step:
+        """Pass a planned step through the gates, and return what is left of it to run."""
+        run.tasks = to_run = tasks = tasks_of(step)
         if saver := self.saver:
             if saver.is_behind():
                 await saver.wait()
@@ -120,7 +120,9 @@ class Hooks:
                 raise GraphDrained(control.drain_reason or "shutdown")
         if self.emitter:
             self.emitter.show_starts(run, has_restored=to_run is not tasks)
-        return await self.cache.look_up(to_run) if self.cache else to_run
+        if self.cache:
+            to_run = await self.cache.look_up(to_run)
+        return step if to_run is tasks else to_run[0] if len(to_run) == 1 else Crowd(to_run)
 
     def finished(self, task: Task) -> None:
         """Called on whichever thread ran the task."""
@@ -137,12 +139,12 @@ class Hooks:
         """The step's tasks have all ended. Raises what went unhandled."""
         if self.cache:
             await self.cache.store()
-        if run.raised:
+        if run.has_raised:
             resolve(run)
 
     def end_step(self, run: Run) -> None:
         """The generated loop has applied the step's writes."""
-        tasks, run.tasks = run.tasks, []
+        tasks, run.tasks = run.tasks, ()
         if run.is_resuming:
             run.is_resuming = False
         if self.keeps_values and not run.is_silent:
@@ -164,7 +166,7 @@ class Hooks:
         except BaseException as late:
             error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
         # Without these cycles the run's state is freed at once, and not by the next garbage collection.
-        run.tasks, run.lone = [], None
+        run.tasks = ()
         if self.is_watching:
             self.saver = self.cache = self.succeeded = None
         return error
@@ -179,7 +181,7 @@ class Hooks:
         if self.emitter and not run.interrupts:
             self.emitter.show_breakpoint()
 
-    def _is_breakpoint(self, run: Run, nodes: Sequence[str], tasks: list[Task]) -> bool:
+    def _is_breakpoint(self, run: Run, nodes: Sequence[str], tasks: Sequence[Task]) -> bool:
         if nodes == "*":
             matches = not is_hidden(run) and any(task.node.key != START for task in tasks)
         else:

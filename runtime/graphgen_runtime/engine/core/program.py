@@ -35,6 +35,7 @@ class Router:
         self.live_name = program.wiring.call_names.get(key, key)
         self.model = schema if shape.reads.model and not shape.reads.is_root else None
         self.reads_every_key = program.is_every_key(shape.reads)
+        self.reducers = program.reducers
         self.sees_result = shape.extras and self.model is None
         self.path_map: dict[Any, str] | None = None  # from answers to labels
         if shape.targets is not None:
@@ -62,7 +63,7 @@ class Node:
         self.reads_every_key = self.runs_user_code and program.is_every_key(reads)
         self.reads_plain_state = self.reads_every_key and self.model is None
         self.routers: tuple[Router, ...] = ()
-        self.only_router: Router | None = None
+        self.plain_router: Router | None = None  # its only one, if that reads every key
         self.handler: Node | None = None
         self.triggers = node_triggers(self.label)
         self.set_timeout(options.timeout)
@@ -91,7 +92,6 @@ class Program:
         self._bind_keys(builder)
         self._bind_nodes(specs)
         self._bind_routers(builder)
-        self.lives: dict[bool, Live] = {}  # for sync and for async runs
         self.children: dict[str, Any] | None = None  # the subgraph of each node, found on first use
         self.allowlist: Any = None  # the types that strict msgpack may load, or False if it is off; found on first use
         self.fingerprints: dict[str, bytes] = {}  # of cached nodes, made on first use
@@ -149,6 +149,7 @@ class Program:
             self.by_label[label].triggers = node_triggers(label, channels)
         self.deferred = frozenset(node.label for node in self.shape.nodes if node.defer)
         self.has_barriers = bool(self.joins or self.deferred)
+        self.always_merges = bool(self.has_barriers or self.channels or not self.keys)  # its loop has no short way
 
     def _bind_routers(self, builder: Collector) -> None:
         for source, shapes in self.shape.routers:
@@ -158,9 +159,18 @@ class Program:
                 Router(self, router_key(source, index), shape, spec, builder.router_schema(spec))
                 for index, (shape, spec) in enumerate(zip(shapes, builder.routers[source], strict=True))
             )
-            node.only_router = node.routers[0] if len(shapes) == 1 else None
+            if len(shapes) == 1 and node.routers[0].reads_every_key:
+                node.plain_router = node.routers[0]
 
-    def make_live(self, is_async: bool) -> Live:
+    @cached_property
+    def sync_live(self) -> Live:
+        return self._make_live(is_async=False)
+
+    @cached_property
+    def async_live(self) -> Live:
+        return self._make_live(is_async=True)
+
+    def _make_live(self, is_async: bool) -> Live:
         """The callables that the wiring calls, in the form that this kind of run needs."""
         names = self.wiring.reducer_names
         table: dict[str, Callable[..., Any]] = {names[key]: self.reducers[key] for key in names}
@@ -172,7 +182,7 @@ class Program:
                 table[live_name] = awaitable_form(action, name, is_async, is_router) if node.awaits else action.target
         live: Any = ModuleType("live")  # Python calls the attributes of no other object as quickly
         vars(live).update(table)
-        return self.lives.setdefault(is_async, live)
+        return live
 
     def fold(self, state: dict[str, Any], update: Update) -> None:
         """Apply an update as the loop does, to a state that is not the run's or not yet."""

@@ -22,6 +22,7 @@ from graphgen_runtime.engine.core.shape import (
     Shape,
     router_key,
 )
+from graphgen_runtime.engine.core.task import Crowd
 from graphgen_runtime.engine.core.wiring import Join, Wiring
 from graphgen_runtime.engine.names import END, START, join_channel
 from graphgen_runtime.errors import ShapeError
@@ -167,10 +168,10 @@ class _Run:
         return CHANNEL if key in self.channels else MANAGED
 
     def plan(self) -> Any:
-        return [None]
+        return [Crowd()]
 
-    def collect(self, tasks: Any) -> list[dict[str, None]]:
-        return [self.update]
+    def merge(self, step: Crowd) -> dict[str, None]:
+        return self.update
 
     def completed_joins(self) -> list[Join]:
         return self.joins
@@ -181,5 +182,5 @@ class _Run:
     def defer(self, labels: Collection[str]) -> None:
         self.deferred = labels
 
-    def update_channels(self, tasks: Any, keys: Collection[str]) -> None:
+    def update_channels(self, keys: Collection[str]) -> None:
         self.channels = keys

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.attempts import attempt, finish_inline, finish_with, finish_with_runnable
 from graphgen_runtime.engine.core.config import without_task_ids
+from graphgen_runtime.engine.core.task import Task, sends_first
 from graphgen_runtime.engine.core.writes import ReturnedRunnable
 from graphgen_runtime.errors import (
     GraphBubbleUp,
@@ -22,7 +23,6 @@ from graphgen_runtime.errors import (
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
-    from graphgen_runtime.engine.core.task import Task
 
 
 async def conclude(task: Task, error: BaseException, outer: Context) -> None:
@@ -64,7 +64,12 @@ def _give_up(task: Task, error: BaseException) -> None:
     task.error = error
     if task.node.handler and is_failure(error) and not is_invalid_resume(error):
         task.handler = handler_for(task)
-    task.run.raised.append(task)
+    mark_raised(task)
+
+
+def mark_raised(task: Task) -> None:
+    run = task.run
+    task.is_simple, run.has_raised, run.tasks = False, True, run.tasks or [task]
 
 
 def _remedy(task: Task, error: BaseException, outer: Context) -> Awaitable[None] | None:
@@ -163,14 +168,19 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
 
 def resolve(run: Run) -> None:
     """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
-    tasks, run.lone = run.tasks, None
-    if len(tasks) == 1 and tasks[0].handler is None:
-        raise run.raised.pop().error  # type: ignore[misc]
-    tasks[:] = [each for task in tasks for each in ((task, task.handler) if task.handler else (task,))]
-    errors = [task.error for task in run.raised if task.error and not task.handler]
-    run.raised.clear()
+    run.tasks = tasks = [each for task in run.tasks for each in ((task, task.handler) if task.handler else (task,))]
+    run.has_raised = False
+    unhandled = [task for task in tasks if task.error is not None and not task.handler]
+    errors = [task.error for task in sends_first(unhandled) if task.error is not None]
+    if len(tasks) == 1:
+        raise errors[0]
     if others := [error for error in errors if not isinstance(error, GraphInterrupt)]:
-        raise min(others, key=lambda error: (isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained)))
+        raise min(others, key=_urgency)
     if errors:
-        in_order = sorted((task for task in tasks if not task.handler), key=lambda task: task.index is None)
-        raise GraphInterrupt(tuple(pause for task in in_order if task.error for pause in task.error.args[0]))
+        raise GraphInterrupt(tuple(pause for error in errors for pause in error.args[0]))
+
+
+def _urgency(error: BaseException) -> tuple[bool, ...]:
+    """A failure comes before the cancellations that it caused, and both before a command or a drain."""
+    is_cancellation = type(error).__name__ == "CancelledError"
+    return isinstance(error, GraphBubbleUp), isinstance(error, GraphDrained), is_cancellation

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from graphgen_runtime.engine.core.barriers import Barriers, Channels
 from graphgen_runtime.engine.core.config import Config, complete_config, placed
 from graphgen_runtime.engine.core.hooks import NO_HOOKS, Hooks
-from graphgen_runtime.engine.core.task import Task
+from graphgen_runtime.engine.core.task import Crowd, Step, Task, tasks_of
 from graphgen_runtime.engine.core.updates import Update, reconcile
 from graphgen_runtime.engine.names import CONF, DEFAULT_RECURSION_LIMIT, INTERRUPT, MISSING, ROOT, START
 from graphgen_runtime.errors import GraphRecursionError
@@ -51,85 +51,108 @@ class Settings:
 
 
 class Run:
+    """What most runs never set defaults on the class, so that starting one costs little."""
+
     __slots__ = (
-        *("program", "settings", "hooks", "live", "lone", "input", "state", "size", "step", "stop", "tasks"),
-        *("ready", "due", "sends", "raised", "barriers", "channels", "is_silent", "is_abandoned", "__dict__"),
+        "program",
+        "settings",
+        "hooks",
+        "live",
+        "input",
+        "state",
+        "size",
+        "step",
+        "ready",
+        "is_silent",
+        "__dict__",
     )
 
-    known_config: Config | None = None
+    stop = DEFAULT_RECURSION_LIMIT  # the last step that may run
+    tasks: Sequence[Task] = ()  # of the step that is under way, once something needs them as a list
+    due: tuple[str, ...] = ()  # the labels that a full join or the end of a deferral triggered
+    sends: Sequence[Any] = ()
+    has_raised = False  # one of this step's tasks ended in an exception
+    barriers: Barriers | None = None
+    channels: Channels | None = None
     is_resuming = False  # during the first step of a resumed run: children resume too
     ends_step = True  # false while writes from outside the loop apply, and what was waiting still waits
+
+    known_config: Config | None = None
     interrupts: Sequence[Any] = ()
     latest: Any = MISSING  # the last `values` chunk, if the hooks keep them
     caller: Any = None  # the asyncio task that waits for the step
 
-    def __init__(self, program: Program, loop: Any = None) -> None:
+    def __init__(self, program: Program, input: Any = None, loop: Any = None) -> None:
         self.program = program
         self.settings = settings = Settings()
-        settings.output_keys, settings.output_set, settings.controls = program.output_channels, program.output_set, []
-        if loop:
-            settings.loop = loop
+        settings.output_keys = program.output_channels
+        settings.output_set = program.output_set
+        settings.controls = []
+        settings.loop = loop
         self.hooks: Hooks = NO_HOOKS
-        self.live = program.lives.get(loop is not None) or program.make_live(loop is not None)
+        self.live = program.sync_live if loop is None else program.async_live
 
-        self.input: Any = None
-        self.state: dict[str, Any] = {}
+        self.input = input
+        state: dict[str, Any] = {}
         for key, make in program.initial:
-            self.state[key] = make()
-        self.size = len(self.state)  # when the keys were last put in order
+            state[key] = make()
+        self.state = state
+        self.size = len(state)  # when the keys were last put in order
         self.step = -1
-        self.stop = DEFAULT_RECURSION_LIMIT  # the last step that may run
-        self.tasks: list[Task] = []  # of the step that is under way
-        self.lone: Task | None = None  # its only task, while that has done no more than update and trigger
         self.ready: tuple[str, ...] = ()  # the labels that edges, routers and gotos triggered
-        self.due: tuple[str, ...] = ()  # the labels that a full join or the end of a deferral triggered
-        self.sends: Sequence[Any] = ()
-        self.raised: list[Task] = []  # this step's tasks that ended in an exception
         self.is_silent = True  # no output key has been written
-        self.is_abandoned = False  # an async run has stopped waiting for its tasks
-        self.barriers = Barriers(program) if program.has_barriers else None
-        self.channels = Channels(self) if program.channels else None
+        if program.has_barriers:
+            self.barriers = Barriers(program)
+        if program.channels:
+            self.channels = Channels(self)
 
     # What generated code calls. docs/wiring.md describes each.
 
-    def plan(self) -> Iterator[list[Task]]:
-        """Each step's tasks with their inputs, in the order in which their writes will be applied."""
-        state, lone_nodes, new_task = self.state, self.program.lone_nodes, self.new_task
-        end_step = self.hooks.end_step if self.hooks.watches_steps else None
+    def plan(self) -> Iterator[Step]:
+        """Each step with its inputs. A crowd is in the order in which its writes will be applied."""
+        state, size, lone_nodes = self.state, self.size, self.program.lone_nodes
+        is_watched, always_merges = self.hooks.watches_steps, self.program.always_merges
+        node = None if self.sends or self.due else lone_nodes.get(self.ready)
+        has_more_to_do = True  # after a simple step, besides finding the next node
         for self.step in range(self.step + 1, self.stop + 1):  # noqa: B020
-            node = lone_nodes.get(self.ready)
-            if node is None or (self.lone is None and (self.sends or self.due or self.barriers)):
-                self.lone = None
-                self.tasks = tasks = self._plan_any() if self.ready or self.due or self.sends else []
+            if node is None:
+                self.tasks = tasks = self._plan_any() if self.ready or self.due or self.sends else ()
                 if not tasks:
                     return
+                step: Step = Crowd(tasks) if len(tasks) > 1 else tasks[0]
+                step.is_simple = False
             elif node.reads_plain_state:
-                self.lone = task = new_task(node, state.copy())
-                self.tasks = tasks = [task]
+                step = self.new_task(node, state.copy())
+            elif node.name is START:
+                step = self.new_task(node, self.input)
             else:
-                self.lone = task = new_task(node, None)
-                task.input = self.read(task)
-                self.tasks = tasks = [task]
-            yield tasks
-            if len(state) != self.size:
-                self.restore_order()
-            if end_step:
-                end_step(self)
+                step = self.new_task(node, None)
+                step.input = self.read(step)
+            yield step
+            if step.is_simple and not always_merges:
+                node = lone_nodes.get(step.next)  # type: ignore[union-attr]
+                if not has_more_to_do and node is not None and len(state) == size:
+                    continue
+                self.ready = step.next  # type: ignore[union-attr]
+                self.is_silent = self.is_silent and self.settings.output_set.isdisjoint(step.update)
+            else:
+                node = None if self.sends or self.due else lone_nodes.get(self.ready)
+            if len(state) != size:
+                size = self.restore_order()
+            if is_watched:
+                self.hooks.end_step(self)
+            self.tasks = ()
+            has_more_to_do = is_watched or self.is_silent
         self.step += 1
         raise GraphRecursionError(
             f"Recursion limit of {self.settings.recursion_limit} reached without hitting a stop condition. "
             "If the graph needs more steps, raise `recursion_limit` in the config."
         )
 
-    def collect(self, tasks: list[Task]) -> Sequence[Update]:
-        """Take the step's triggers, arrivals and Sends. Returns its updates, in the order in which to apply them."""
-        task = self.lone
-        if task is None:
-            return self._collect_any(tasks)
-        self.ready = task.next
-        if self.is_silent:
-            self.is_silent = self.settings.output_set.isdisjoint(task.update)
-        return (task.update,)
+    def merge(self, step: Step) -> Update:
+        """Take a step's triggers, arrivals and Sends, and return its writes as one update."""
+        self.tasks = tasks = self.tasks or tasks_of(step)
+        return self._merge(tasks)
 
     def completed_joins(self) -> Collection[Join]:
         return self.barriers.completed if self.barriers else ()
@@ -142,9 +165,9 @@ class Run:
         assert self.barriers
         self.barriers.defer(self, labels)
 
-    def update_channels(self, tasks: list[Task], keys: Iterable[str]) -> None:
+    def update_channels(self, keys: Iterable[str]) -> None:
         assert self.channels
-        self.channels.update(self, tasks, keys)
+        self.channels.update(self, self.tasks, keys)
 
     # Planning
 
@@ -156,6 +179,7 @@ class Run:
         task.input = input
         task.update = _NO_UPDATE
         task.next = ()
+        task.is_simple = True
         return task
 
     def waiting(self) -> list[Task]:
@@ -224,51 +248,46 @@ class Run:
 
     # Applying
 
-    def _collect_any(self, tasks: list[Task]) -> Sequence[Update]:
-        updates: Sequence[Update]
+    def _merge(self, tasks: Sequence[Task]) -> Update:
         if len(tasks) == 1 and not (task := tasks[0]).earlier:
-            self.ready, self.sends, updates = task.next, task.sends, (task.update,)
+            self.ready, self.sends, update = task.next, task.sends, task.update
         else:
-            updates = self._merge(tasks)
+            written: list[Update] = []
+            ready: list[str] = []
+            sends: list[Any] = []
+            for task in tasks:
+                if not task.is_simple:
+                    written += task.earlier
+                    sends += task.sends
+                written.append(task.update)
+                ready += task.next
+            update = reconcile(self.program, self.state, written)
+            self.ready, self.sends = tuple(set(ready)), sends
         if self.is_silent:
-            self.is_silent = self.settings.output_set.isdisjoint(updates[0])
+            self.is_silent = self.settings.output_set.isdisjoint(update)
         if self.barriers:
             self.barriers.note(self, tasks)
-        return updates
+        return update
 
-    def _merge(self, tasks: list[Task]) -> list[Update]:
-        written: list[Update] = []
-        ready: list[str] = []
-        sends: list[Any] = []
-        for task in tasks:
-            if task.earlier:
-                written += task.earlier
-            written.append(task.update)
-            if task.next:
-                ready += task.next
-            if task.sends:
-                sends += task.sends
-        updates = reconcile(self.program, self.state, written)
-        self.ready, self.sends = tuple(set(ready)), sends
-        return updates
-
-    def restore_order(self) -> None:
-        """Nodes see the keys in the order of their declaration, not of their first write."""
+    def restore_order(self) -> int:
+        """Nodes see the keys in the order of their declaration, not of their first write. Returns their number."""
         state, keys = self.state, self.program.keys
         self.size = size = len(state)
-        if size > 1 and tuple(state) != keys[:size]:
+        if tuple(state) != keys[:size]:
             ordered = dict.fromkeys(filter(state.__contains__, keys)) | state
             state.clear()
             state.update(ordered)
+        return size
 
-    def commit(self, tasks: list[Task], ends_step: bool = True) -> None:
+    def commit(self, tasks: Sequence[Task], ends_step: bool = True) -> None:
         """Have the generated loop apply writes that no step of this run made: a caller's, or those that were saved."""
-        ready, sends, self.ends_step, self.lone = self.ready, self.sends, ends_step, None
+        ready, sends, under_way = self.ready, self.sends, self.tasks
+        self.tasks, self.ends_step = tasks, ends_step
         try:
-            for _ in self.program.wiring.supersteps(_OneStep(self, tasks), self.live):  # type: ignore[arg-type]
+            for _ in self.program.wiring.supersteps(_OneStep(self), self.live):  # type: ignore[arg-type]
                 pass
         finally:
-            self.ends_step = True
+            self.tasks, self.ends_step = under_way, True
         if not ends_step:
             self.ready, self.sends = (*ready, *self.ready), self.sends or sends
         self.restore_order()
@@ -305,15 +324,14 @@ class Run:
 class _OneStep:
     """Stands for a run while the generated loop takes one step whose tasks have already written."""
 
-    def __init__(self, run: Run, tasks: list[Task]) -> None:
+    def __init__(self, run: Run) -> None:
         self.run = run
-        self.tasks = tasks
 
-    def plan(self) -> Iterable[list[Task]]:
-        return (self.tasks,)
+    def plan(self) -> Iterable[Step]:
+        return (Crowd(),)
 
-    def collect(self, tasks: list[Task]) -> Sequence[Update]:
-        return self.run.collect(tasks)
+    def merge(self, step: Step) -> Update:
+        return self.run._merge(self.run.tasks)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.run, name)

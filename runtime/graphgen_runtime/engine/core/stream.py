@@ -67,13 +67,13 @@ class Emitter:
                     self.show_update(each, is_cached=True)
 
     def show_update(self, task: Task, is_cached: bool = False) -> None:
-        node, update = task.node, task.update
-        if not self.updates or node.key == START:
+        name, update = task.node.name, task.update
+        if name is START:
             return
-        if task.earlier or not self.plain_keys.issuperset(update):
-            chunk = {node.name: _update_payload(task, self.output_keys)}
+        if task.is_simple and self.plain_keys.issuperset(update):
+            chunk = {name: update.copy() or None}
         else:
-            chunk = {node.name: update.copy() or None}
+            chunk = {name: _update_payload(task, self.output_keys)}
         if is_cached:
             chunk["__metadata__"] = {"cached": True}
         for put in self.updates:

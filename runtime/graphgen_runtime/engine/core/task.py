@@ -20,14 +20,10 @@ SUPPLIERS = {"error": "node_error"}
 _ONE_ANSWER = frozenset((str, bool, int))
 
 
-class Abandoned(BaseException):
-    """Ends a task on a thread that nothing waits for any more."""
-
-
 class Task:
     """`Run.new_task` makes these. A step's cost is largely that, so what most tasks never set defaults on the class."""
 
-    __slots__ = ("run", "node", "step", "input", "update", "next", "__dict__")
+    __slots__ = ("run", "node", "step", "input", "update", "next", "is_simple", "__dict__")
 
     run: Run
     node: Node
@@ -36,6 +32,7 @@ class Task:
 
     update: dict[str, Any]  # replaced, never changed
     next: tuple[str, ...]  # the labels that it triggered
+    is_simple: bool  # those two are all that it did
     earlier: Sequence[dict[str, Any]] = ()  # the writes before `update`, if one dict cannot hold them all
     sends: Sequence[Any] = ()
     arrivals: tuple[Join, ...] = ()
@@ -49,6 +46,7 @@ class Task:
     error: BaseException | None = None
     handler: Task | None = None
     done = False  # its writes came from a checkpoint or the cache, so it does not run
+    is_abandoned = False  # it runs on a thread that nothing waits for any more
     attempt = 1
     first_attempt_time: float | None = None
     clock: Any = None  # the timeout of the attempt that is running
@@ -79,7 +77,11 @@ class Task:
         elif keys.issuperset(given):
             self.update = given.copy()
         else:
-            self.update, self.returned = {key: given[key] for key in given if key in keys}, given
+            self.update = update = given.copy()
+            for key in given.keys() - keys:
+                del update[key]
+            if self.node.routers:
+                self.returned, self.is_simple = given, False
 
     def trigger(self, *labels: str) -> None:
         self.next += labels
@@ -92,19 +94,14 @@ class Task:
 
     def view(self, reads: Reads | None = None) -> Any:
         """The state as the next router sees it: with this task's writes, and no sibling's."""
-        run, update, router = self.run, self.update, self.node.only_router
-        if router is None:
-            router = self.node.routers[self.views]
-            self.views += 1
-        if run.is_abandoned:
-            raise Abandoned
-        if self.earlier or self.returned is not None or not router.reads_every_key:
-            return view_for(self, router)
-        state, reducers = run.state, run.program.reducers
+        router = self.node.plain_router
+        if router is None or not self.is_simple:
+            return view_for(self)
+        state, update, reducers = self.run.state, self.update, router.reducers
         if router.sees_result:
             view = {**update, **state, **update}  # the node's own keys come first, also those that the state lacks
-        elif len(view := state | update) != run.size:
-            return view_for(self, router)
+        elif len(view := state | update) != len(state):
+            return view_for(self)
         for key in update:
             if key in reducers:
                 view[key] = reducers[key](state.get(key, MISSING), update[key])
@@ -158,14 +155,15 @@ class Task:
         return bool(self.update or self.earlier or self.next or self.sends or self.arrivals)
 
     def add_earlier(self, updates: Iterable[dict[str, Any]]) -> None:
-        self.earlier, self.run.lone = [*self.earlier, *updates], None
+        self.earlier, self.is_simple = [*self.earlier, *updates], False
 
     def add_sends(self, sends: Iterable[Any]) -> None:
-        self.sends, self.run.lone = [*self.sends, *sends], None
+        self.sends, self.is_simple = [*self.sends, *sends], False
 
     def take_writes_of(self, other: Task) -> None:
         for name in ("update", "next", "earlier", "sends", "arrivals", "returned", "views"):
             setattr(self, name, getattr(other, name))
+        self.is_simple = False
 
     @property
     def stop(self) -> int:
@@ -200,6 +198,20 @@ class Task:
         return f"{self.scope()}{NS_END}{self.id()}"
 
 
-def sends_first(tasks: list[Task]) -> list[Task]:
+class Crowd(list[Task]):
+    """A step of several tasks. A step of one is that task itself."""
+
+    is_simple = False
+    update: dict[str, Any]  # it has none of its own: `Run.merge` makes it
+
+
+Step = Task | Crowd
+
+
+def tasks_of(step: Step) -> list[Task]:
+    return [step] if isinstance(step, Task) else step
+
+
+def sends_first(tasks: Iterable[Task]) -> list[Task]:
     """Tasks in the order in which LangGraph shows and starts them."""
     return sorted(tasks, key=lambda task: task.index is None)

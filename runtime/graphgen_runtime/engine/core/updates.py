@@ -30,13 +30,22 @@ def overwrite_value(write: Any) -> Any:
     return MISSING
 
 
+class Several(list[Any]):
+    """The writes that one step made to one key, for its reducer to take in turn."""
+
+
 def guard_reducer(reducer: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """The reducer as generated code calls it: an `Overwrite` and the first write to an unset key go around it."""
 
     def reduce(current: Any, write: Any) -> Any:
-        if type(write) in _NEVER_OVERWRITE or (value := overwrite_value(write)) is MISSING:
-            return write if current is MISSING else reducer(current, write)
-        return value
+        if type(write) in _NEVER_OVERWRITE and current is not MISSING:
+            return reducer(current, write)
+        for each in write if type(write) is Several else (write,):
+            if (value := overwrite_value(each)) is not MISSING:
+                current = value
+            else:
+                current = each if current is MISSING else reducer(current, each)
+        return current
 
     return reduce
 
@@ -65,19 +74,17 @@ def writes_by_key(updates: Iterable[Update]) -> dict[str, list[Any]]:
     return found
 
 
-def reconcile(program: Program, state: dict[str, Any], updates: Iterable[Update]) -> list[Update]:
-    """Turn a step's updates into ones that can be applied in turn, or raise if they conflict."""
-    first: Update = {}
-    reconciled = [first]
+def reconcile(program: Program, state: dict[str, Any], updates: Iterable[Update]) -> Update:
+    """Make one update of a step's, or raise if they conflict."""
+    merged: Update = {}
     for key, writes in writes_by_key(updates).items():
-        if len(writes) > 1:
-            if key in program.value_keys:
-                raise conflict(key)
-            if key in program.adding_keys and {type(state.get(key)), *map(type, writes)} == {list}:
-                # The same list as adding them one by one gives, without the quadratic copying.
-                writes = [[*chain.from_iterable(writes)]]
-            elif key in program.reducers:
-                writes = up_to_overwrite(writes)
-                reconciled += [{key: write} for write in writes[1:]]
-        first[key] = writes[0]
-    return reconciled
+        if len(writes) == 1:
+            merged[key] = writes[0]
+        elif key in program.value_keys:
+            raise conflict(key)
+        elif key in program.adding_keys and {type(state.get(key)), *map(type, writes)} == {list}:
+            # The same list as adding them one by one gives, without the quadratic copying.
+            merged[key] = [*chain.from_iterable(writes)]
+        else:
+            merged[key] = Several(up_to_overwrite(writes) if key in program.reducers else writes)
+    return merged

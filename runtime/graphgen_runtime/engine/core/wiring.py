@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.shape import JoinShape, Shape, fits
+from graphgen_runtime.engine.core.task import Step, Task
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
-    from graphgen_runtime.engine.core.task import Task
 
-Steps = Iterator[list["Task"]]
+Steps = Iterator[Step]
 
 # Every wiring that has been imported. The stand-in looks a builder's shape up here.
 REGISTERED: list[Wiring] = []
@@ -81,13 +81,12 @@ def forbid_late_wiring() -> None:
 def stock_loop(run: Run, live: Live) -> Steps:
     """What a generated loop spells out, for a wiring that has none of its own."""
     program, state = run.program, run.state
-    for tasks in run.plan():
-        yield tasks
-        for update in run.collect(tasks):
-            program.fold(state, update)
+    for step in run.plan():
+        yield step
+        program.fold(state, step.update if step.is_simple and not program.always_merges else run.merge(step))
         if run.barriers:
             for join in run.completed_joins():
                 run.trigger(join.label, when=join)
             run.defer(program.deferred)
         if run.channels:
-            run.update_channels(tasks, program.channels)
+            run.update_channels(program.channels)

@@ -14,7 +14,6 @@ from graphgen_runtime.values.fields import annotated_names, object_as_pairs
 from graphgen_runtime.values.send import Send
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.program import Router
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
 
@@ -42,7 +41,7 @@ def write_result(task: Task, result: Any, keys: Sequence[str] | None) -> None:
         if command.graph == command.PARENT:
             raise ParentCommand(command)
     write_pairs(task, pairs)
-    task.returned = result if isinstance(result, dict) else {}
+    task.returned, task.is_simple = result if isinstance(result, dict) else {}, False
     targets: list[Any] = [result] if isinstance(result, Send) else []
     for command in commands:
         targets += [command.goto] if isinstance(command.goto, (str, Send)) else command.goto
@@ -123,7 +122,15 @@ def write_choice(task: Task, choice: Any, path_map: Mapping[Any, str] | None) ->
 # What routers see
 
 
-def view_for(task: Task, router: Router) -> Any:
+class Abandoned(BaseException):
+    """Keeps a task that nothing waits for from calling its routers."""
+
+
+def view_for(task: Task) -> Any:
+    if task.is_abandoned:
+        raise Abandoned
+    router = task.node.routers[task.views]
+    task.views += 1
     reads = router.shape.reads
     state = state_with_writes(task, frozenset(reads.keys))
     view = state.get(ROOT) if reads.is_root else task.run.select(state, reads.keys, task)
@@ -138,8 +145,7 @@ def state_with_writes(task: Task, keys: frozenset[str]) -> dict[str, Any]:
     run = task.run
     updates = [{key: update[key] for key in update if key in keys} for update in task.updates()]
     state = run.state.copy()
-    for update in reconcile(run.program, state, updates) if task.earlier else updates:
-        run.program.fold(state, update)
+    run.program.fold(state, reconcile(run.program, state, updates) if task.earlier else updates[0])
     if run.channels:
         run.channels.preview(state, updates, keys)
     return state

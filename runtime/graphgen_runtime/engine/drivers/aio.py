@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from graphgen_runtime.engine.core.attempts import attempt
 from graphgen_runtime.engine.core.recovery import conclude, has_failed
-from graphgen_runtime.engine.core.task import Task, sends_first
+from graphgen_runtime.engine.core.task import Task, sends_first, tasks_of
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
@@ -35,20 +35,20 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
     try:
         if hooks.is_watching:
             await hooks.open(run)
-        for tasks in run.program.wiring.supersteps(run, run.live):
+        for step in run.program.wiring.supersteps(run, run.live):
             if hooks.has_gates or controls:
-                tasks = await hooks.admit(run)
+                step = await hooks.admit(run, step)
             if hooks.outbox:
                 for chunk in take():
                     yield chunk
                 run.caller = asyncio.current_task()
-            if len(tasks) == 1 and not stays_free:
+            if type(step) is Task and not stays_free:
                 if waiting is None or waiting:
-                    await loop.create_task(run_task(tasks[0]))
+                    await loop.create_task(run_task(step))
                 else:
-                    await _in_one_turn(loop.create_task(run_task(tasks[0])), waiting)
-            elif tasks:
-                async with Flight(run, tasks) as flight:
+                    await _in_one_turn(loop.create_task(run_task(step)), waiting)
+            elif step:
+                async with Flight(run, tasks_of(step)) as flight:
                     while await flight.wait():
                         for chunk in take():
                             yield chunk
@@ -56,14 +56,14 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
                     yield chunk
             else:
                 await asyncio.sleep(0)
-            if run.raised or hooks.cache:
+            if run.has_raised or hooks.cache:
                 # As in LangGraph, a handler's chunks do not wait for the step's end.
                 for chunk in take() if run.tasks[0].handler else ():
                     yield chunk
                 await hooks.settle(run)
     except BaseException as raised:
         error = raised
-    run.is_abandoned, run.caller = error is not None, None
+    run.caller = None
     is_unread = isinstance(error, (GeneratorExit, asyncio.CancelledError))
     error = await hooks.close(run, error)
     try:
@@ -153,7 +153,7 @@ class Flight:
         except Exception as error:
             self.error = error
         self.left -= 1
-        if self.error or (self.run.raised and has_failed(task)):
+        if self.error or (self.run.has_raised and has_failed(task)):
             self.has_failed = True
         if self.has_failed or not self.left or self.run.hooks.outbox:
             self.news.set()
@@ -192,7 +192,6 @@ class Flight:
                 self._cancel(running.keys() - on_threads)
                 await asyncio.wait(on_threads, timeout=_SECONDS_OF_GRACE)
         finally:
-            self.run.is_abandoned = True
             self._cancel(running)
         await asyncio.wait(self.jobs)
         for job, task in running.items() if after_failure else ():

@@ -3,51 +3,57 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.attempts import attempt_inline, finish_inline
 from graphgen_runtime.engine.core.recovery import conclude, has_failed
-from graphgen_runtime.engine.core.task import Task, sends_first
+from graphgen_runtime.engine.core.task import Crowd, Step, Task, sends_first, tasks_of
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
+    from graphgen_runtime.engine.core.wiring import Live
     from graphgen_runtime.engine.drivers.pool import Workers
+
+_NOTHING = Crowd()
 
 
 def drive(run: Run) -> Iterator[Any]:
     """Take the run's generated loop to its end, yielding the chunks of its stream if it has one."""
     hooks, controls = run.hooks, run.settings.controls
     outbox, has_gates, succeeded = hooks.outbox, hooks.has_gates, hooks.succeeded
-    items: Any = outbox.items if outbox else ()
-    stays_free = (outbox and outbox.is_live) or run.settings.step_timeout
+    items: Any = outbox and outbox.items
+    stays_free = bool(run.settings.step_timeout or outbox and outbox.is_live)
+    enter, live, is_traced = hooks.enter, run.live, hooks.tracer is not None
     workers = error = None
     try:
         if hooks.is_watching:
             finish_inline(hooks.open(run))
-        for tasks in run.program.wiring.supersteps(run, run.live):
+        for step in run.program.wiring.supersteps(run, live):
             if has_gates or controls:
-                tasks = finish_inline(hooks.admit(run))
+                step = finish_inline(hooks.admit(run, step))
             # A lone task's chunks wait until here, as in LangGraph: who stops reading at one finds its step saved.
-            while items and outbox.is_bare:  # type: ignore[union-attr]
-                yield items.popleft()[2]
-            if items:
-                yield from outbox.take()  # type: ignore[union-attr]
-            if len(tasks) == 1 and not (stays_free and tasks[0].node.runs_user_code):
+            if outbox is not None:
+                while items:
+                    if outbox.is_bare:
+                        yield items.popleft()[2]
+                    else:
+                        yield from outbox.take()
+            if type(step) is Task and not (stays_free and step.node.runs_user_code):
                 context = copy_context()
-                if (raised := context.run(run_task, tasks[0])) is not None:
-                    tasks = _after_failure(tasks[0], raised, context, copy_context())
+                if (raised := context.run(run_task, step, enter, live, is_traced)) is not None:
+                    step = _after_failure(step, raised, context, copy_context())
                 else:
-                    if succeeded:
-                        succeeded(tasks[0])
+                    if succeeded is not None:
+                        succeeded(step)
                     if not has_gates:
                         continue
-                    tasks = []
-            if tasks:
+                    step = _NOTHING
+            if step:
                 workers = workers or _workers_for(run)
-                yield from _run_on(workers, run, tasks)
-            if run.raised or hooks.cache:
+                yield from _run_on(workers, run, tasks_of(step))
+            if run.has_raised or hooks.cache:
                 if outbox and run.tasks[0].handler:  # as in LangGraph, its chunks do not wait for the step's end
                     yield from outbox.take()
                 finish_inline(hooks.settle(run))
@@ -57,24 +63,20 @@ def drive(run: Run) -> Iterator[Any]:
         yield from _finish(run, workers, error)
 
 
-def run_task(task: Task) -> BaseException | None:
+def run_task(task: Task, enter: Callable[[Task], Any], live: Live, is_traced: bool) -> BaseException | None:
     """Make a task's first attempt in the current context, which must be its own. Returns what it raised."""
-    run = task.run
-    hooks = run.hooks
-    enter = hooks.enter
     enter(task)
-    call = attempt_inline if hooks.tracer else task.node.call_inline
     try:
-        call(task, run.live)
+        (attempt_inline if is_traced else task.node.call_inline)(task, live)
     except BaseException as error:
         return error
     return None
 
 
-def _after_failure(task: Task, error: BaseException, context: Context, outer: Context) -> list[Task]:
+def _after_failure(task: Task, error: BaseException, context: Context, outer: Context) -> Step:
     """Returns the task's handler, if it has to run."""
     context.run(finish_inline, conclude(task, error, outer))
-    return [task.handler] if task.handler else []
+    return task.handler or _NOTHING
 
 
 def _workers_for(run: Run) -> Workers:
@@ -87,12 +89,13 @@ def _run_on(workers: Workers, run: Run, tasks: list[Task]) -> Iterator[Any]:
     """Leave the tasks to the workers, and yield the run's chunks as they come."""
     outer, outbox, timeout = copy_context(), run.hooks.outbox, run.settings.step_timeout
     deadline = time.monotonic() + timeout if timeout else None
+    enter, live, is_traced = run.hooks.enter, run.live, run.hooks.tracer is not None
     succeeded, failed = run.hooks.succeeded, list[Task]()
 
     def work(task: Task) -> None:
         context = outer.copy()
-        if (error := context.run(run_task, task)) is not None:
-            for handler in _after_failure(task, error, context, outer):
+        if (error := context.run(run_task, task, enter, live, is_traced)) is not None:
+            for handler in tasks_of(_after_failure(task, error, context, outer)):
                 work(handler)
             if has_failed(task):
                 failed.append(task)

@@ -68,7 +68,7 @@ class Deltas:
     def kept_from_anchor(self) -> frozenset[str]:
         return self.keys if self.shares_anchor else frozenset()
 
-    def note(self, tasks: list[Task]) -> None:
+    def note(self, tasks: Iterable[Task]) -> None:
         writes = [write for task in tasks for write in state_writes(task, self.keys)]
         self.applied += writes
         self.force(write for write in writes if self.shares_anchor or overwrite_value(write[1]) is not MISSING)

@@ -5,7 +5,7 @@ The loop itself needs none of this. It keeps a state dict and the labels that ar
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
@@ -138,7 +138,7 @@ class Ledger:
         if not ends_step:
             self.triggers = waiting | self.triggers
 
-    def record(self, tasks: list[Task]) -> None:
+    def record(self, tasks: Sequence[Task]) -> None:
         """Give one new version to each channel that the run changed when it applied these tasks' writes."""
         run, versions = self.run, self.versions
         program = run.program
@@ -172,7 +172,7 @@ class Ledger:
             versions |= changed
             self.new_versions |= changed
 
-    def _record_the_rest(self, tasks: list[Task], changed: dict[str, Any], updated: dict[str, Any]) -> None:
+    def _record_the_rest(self, tasks: Sequence[Task], changed: dict[str, Any], updated: dict[str, Any]) -> None:
         run = self.run
         if any(task.sends for task in tasks):
             changed[TASKS] = updated[TASKS] = None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.core.config import Config, patch_configurable
-from graphgen_runtime.engine.core.recovery import handler_for
+from graphgen_runtime.engine.core.recovery import handler_for, mark_raised
 from graphgen_runtime.engine.core.writes import Write, all_writes, restore_writes
 from graphgen_runtime.engine.durable.access import Access, allowing_schemas
 from graphgen_runtime.engine.durable.ledger import Ledger
@@ -148,7 +149,7 @@ class Session:
         if not is_handled:
             return None
         task.error, task.handler = outcome.error, handler_for(task)
-        self.run.raised.append(task)
+        mark_raised(task)
         return self._restore(task.handler)
 
     def _mapped_answer(self, task: Task, position: int) -> list[Any]:
@@ -179,7 +180,7 @@ class Session:
         elif writes:
             self.writer.put_writes(writes, task_id, path)
 
-    def save_step(self, tasks: list[Task], source: str = "loop") -> None:
+    def save_step(self, tasks: Sequence[Task], source: str = "loop") -> None:
         """Take a checkpoint, after recording the writes of the tasks that the run has just applied, if any."""
         ledger = self.ledger
         if tasks:

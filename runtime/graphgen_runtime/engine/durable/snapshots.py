@@ -57,7 +57,7 @@ class Thread:
 
     async def at(self, saved: Any) -> Ledger:
         """The ledger of a run that stands at the checkpoint, or at nothing, and will never take a step."""
-        run = Run(self.graph.program, sys.modules["asyncio"].get_running_loop() if self.access.is_async else None)
+        run = Run(self.graph.program, None, sys.modules["asyncio"].get_running_loop() if self.access.is_async else None)
         run.known_config, run.settings.store = complete_config(None, self.config), self.graph.store
         ledger = Ledger(run, self.access.saver)
         if saved is not None:
@@ -115,7 +115,7 @@ async def _snapshot(thread: Thread, saved: Any, subgraphs: bool, is_live: bool) 
     if finished:
         run.commit(finished)
         if run.channels:
-            run.update_channels([], run.program.channels)  # as in LangGraph, what lasts one step is not shown
+            run.update_channels(run.program.channels)  # as in LangGraph, what lasts one step is not shown
     return StateSnapshot(
         values=run.values(run.program.stream_channels),
         next=tuple(task.name for task in shown if not (is_live and pending.of(task.id).writes)),

@@ -61,13 +61,13 @@ def _graph__triage(task: _Task, live: _Live) -> None:
 @_graph_wiring.loop
 def _graph_supersteps(run: _Run, live: _Live) -> _Steps:
     state = run.state
-    while tasks := run.plan():
-        yield tasks
-        for update in run.collect(tasks):
-            if "text" in update:
-                state["text"] = update["text"]
-            if "log" in update:
-                state["log"] = live.add(state.get("log", _UNSET), update["log"])
+    for step in run.plan():
+        yield step
+        update = run.merge(step)
+        if "text" in update:
+            state["text"] = update["text"]
+        if "log" in update:
+            state["log"] = live.add(state.get("log", _UNSET), update["log"])
         run.trigger("send", when=_GRAPH_JOIN_SEND)
 
 
