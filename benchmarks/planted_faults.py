@@ -1,6 +1,6 @@
 """Can the differential tester fail? Plant one fault at a time in a copy of the tree, and see whether it is found.
 
-    python benchmarks/planted_faults.py [--programs 820] [--min-found 7]
+    python benchmarks/planted_faults.py [--programs 820] [--min-found 10]
 
 The default is the number of evenly random programs that `make test-all` runs, and they are the same programs.
 """
@@ -21,8 +21,8 @@ FAULTS = [
     (
         "a node's second plain edge is left out",
         f"{TEMPLATES}/node.py.j2",
-        'node.triggered | map("literal")',
-        'node.triggered[:1] | map("literal")',
+        'node.triggers | map("literal")',
+        'node.triggers[:1] | map("literal")',
     ),
     (
         "a node reports to only its first join",
@@ -32,39 +32,39 @@ FAULTS = [
     ),
     (
         "a router does not see the extra keys that its node returned",
-        f"{TEMPLATES}/node.py.j2",
-        "extras=True,",
-        "extras=False,",
+        f"{RUNTIME}/engine/core/program.py",
+        "self.sees_result = shape.extras and self.model is None",
+        "self.sees_result = False\n        self.shape = shape._replace(extras=False)",
     ),
     (
         "a step's updates are applied last to first",
-        f"{TEMPLATES}/loop.py.j2",
-        "for update in run.collect(tasks):",
-        "for update in reversed(run.collect(tasks)):",
+        f"{RUNTIME}/engine/core/run.py",
+        "reconcile(self.program, self.state, written)",
+        "reconcile(self.program, self.state, reversed(written))",
     ),
     (
         "the recursion limit allows one more step",
         f"{RUNTIME}/engine/core/run.py",
-        "if step > self.stop:",
-        "if step > self.stop + 1:",
+        "self.stop + 1):",
+        "self.stop + 2):",
     ),
     (
-        "the short way round the loop drops a task's Sends",
-        f"{RUNTIME}/engine/core/run.py",
-        "if node is None or task.sends or task.earlier",
-        "if node is None or task.earlier",
+        "a lone task's Sends are dropped",
+        f"{RUNTIME}/engine/core/task.py",
+        "self.sends, self.is_simple = [*self.sends, *sends], False",
+        "self.sends = [*self.sends, *sends]",
     ),
     (
         "waiting Sends hold a deferred node back",
         f"{RUNTIME}/engine/core/barriers.py",
-        "if self.held and ends_step and self.was_idle:",
-        "if self.held and ends_step and self.was_idle and not run.sends:",
+        "if self.held and run.ends_step and is_idle(run):",
+        "if self.held and run.ends_step and is_idle(run) and not run.sends:",
     ),
     (
         "a retry keeps the failed attempt's writes",
         f"{RUNTIME}/engine/core/recovery.py",
-        "    task.clear_writes()\n",
-        "",
+        "    task.take_writes_of(task.run.new_task(task.node))  # which has none\n",
+        "    task.views = 0\n",
     ),
     (
         "writes after an Overwrite in its step are kept",
@@ -74,7 +74,7 @@ FAULTS = [
     ),
     (
         "a replay keeps the answers of the first run",
-        f"{RUNTIME}/engine/durable/opening.py",
+        f"{RUNTIME}/engine/durable/resume.py",
         "pending.forget_answers()",
         "pass",
     ),
