@@ -15,7 +15,7 @@ from graphgen.diagnostics import Diagnostic, Site, refusal, stage
 from graphgen.emit import output as destination
 from graphgen.emit import refusals
 from graphgen.emit.layout import lay_out
-from graphgen.emit.left_out import files_left_out
+from graphgen.emit.left_out import files_left_out, files_named
 from graphgen.emit.program import Program, emit_file, emit_folder, names_api
 from graphgen.emit.requirements import Requirements, find_requirements
 from graphgen.emit.selection import Selection
@@ -139,6 +139,9 @@ def _read(project: Project, traced: Trace, output: Path, include: list[str], *, 
     selection = Selection(project, traced, output)
     is_single = destination.is_single_file(output)
     sources = gather_one(project) if is_single else gather(project, traced, selection, include)
+    if traced.stops and not is_single and (named := files_named(project, sources, selection)):
+        traced = replace(traced, files_read={**named, **traced.files_read})  # the trace ended before it could see
+        sources = gather(project, traced, selection, include)
     in_use = [module for module in sources.modules.values() if not _is_unused_test(module, traced)]
     imports = [each for module in in_use for each in module.imports]
     requirements = find_requirements(in_use, sources.own_tops, traced, project)

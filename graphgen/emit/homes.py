@@ -34,11 +34,14 @@ def find_homes(project: Project, sources: Sources, layout: Layout) -> dict[Path,
     roots: dict[Path, Path] = {}
     for file, root in sources.rooted:  # of two names for one file, the shorter runs fewer packages
         roots[file] = max(root, roots.get(file, root), key=lambda each: len(each.parts))
+    files = dict.fromkeys([*(target.file for target in project.targets), *sorted(sources.modules)])
+    packages = {file: _package_of(file, roots.get(file, file.parent)) for file in files}
+    outermost = {package for package in packages.values() if len(package) == 1}
     by_package: dict[tuple[str, ...], Home] = {}
     homes = {}
-    for file in dict.fromkeys([*(target.file for target in project.targets), *sorted(sources.modules)]):
+    for file, package in packages.items():
         root = roots.get(file, file.parent)
-        package = _package_of(file, root)
+        package = package[:1] if package[:1] in outermost else package  # the folder around it is the program's too
         if package not in by_package:
             by_package[package] = _home(package, root, file, sources, layout)
         homes[file] = by_package[package]

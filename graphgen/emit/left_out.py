@@ -54,6 +54,19 @@ def files_left_out(
                     yield _not_seen_opened(files, base / pattern, module.site(line), selection)
 
 
+def files_named(project: Project, sources: Sources, selection: Selection) -> dict[Path, bool]:
+    """The data that the code names by a path, or by a pattern in a named folder, in the form of `Trace.files_read`."""
+    finder, found = _Finder(project, selection), dict[Path, bool]()
+    for module in sources.modules.values():
+        for _, pattern in _patterns(module):
+            for base in () if "*" in pattern.partition("/")[0] else finder.bases(module):
+                is_relative = base == project.working_folder and "__file__" not in module.index.identifiers
+                for file in finder.matches(base, pattern):
+                    if file.suffix != ".py" and project.owns(file):
+                        found[file] = found.get(file, False) or is_relative
+    return found
+
+
 def _why_not(file: Path, selection: Selection) -> str:
     if selection.is_private(file):
         return "the program reads it, but it may hold secrets"
@@ -123,6 +136,8 @@ def _patterns(module: Module) -> Iterator[tuple[int, str]]:
         if not isinstance(text, str) or not 0 < len(text) < _LONGEST_PATH or not text.isprintable():
             continue
         called = _called(parent)
+        if _opens_to_write(parent):
+            continue
         if called in _GLOBS:
             if not os.path.isabs(text):
                 yield node.lineno, _GLOBS[called] + text
@@ -172,6 +187,13 @@ def _is_a_base(folder: ast.expr, module: Module) -> bool:
 def _called(node: ast.AST) -> str:
     function = node.func if isinstance(node, ast.Call) else None
     return getattr(function, "id", None) or getattr(function, "attr", "")
+
+
+def _opens_to_write(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id="open"), args=[_, ast.Constant(value=str(mode)), *_]):
+            return not set(mode) & set("r+")
+    return False
 
 
 def _divides(node: ast.AST) -> bool:

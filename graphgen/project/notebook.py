@@ -55,7 +55,7 @@ def _code_cells(text: str, path: Path) -> list[tuple[int, str]]:
         with warnings.catch_warnings(action="ignore"):
             notebook = nbformat.convert(nbformat.reader.reads(text), 4)
         cells = [(n, each.source) for n, each in enumerate(notebook.cells, 1) if each.cell_type == "code"]
-        language = str(notebook.metadata.get("language_info", {}).get("name", "python"))
+        language = str(notebook.metadata.get("language_info", {}).get("name") or "python")
         cells = [(number, code.replace("\r\n", "\n")) for number, code in cells]
     except (ValueError, LookupError, AttributeError, TypeError, RecursionError, nbformat.ValidationError):
         raise refusal("this is not a notebook that nbformat can read", path, "Save it again from Jupyter.") from None

@@ -141,6 +141,15 @@ def test_listing_the_program_s_own_folder_names_all_but_its_secrets(tmp_path, li
     assert warning.message.startswith("LICENSE: not copied")
 
 
+def test_what_a_script_would_have_read_after_the_trace_s_end_is_copied(tmp_path):
+    rest = "graph.invoke({})\nprint(open('word.txt').read(), open(f'faq/{1}.md').read())\nopen('run.log', 'a')\n"
+    files = {"word.txt": "a", "faq/1.md": "b", "run.log": "", "token.json": "", "keys.yaml": ""}
+    space = Workspace(tmp_path, {"bin/app.py": SMALL + rest + "names = 'token.json', '*.yaml'\n", **files})
+    build = space.compile("bin/app.py")
+    assert files.keys() & build.files.keys() == {"word.txt", "faq/1.md"} and len(build.warnings) == 2
+    assert space.run("import app") == "a b"
+
+
 def test_what_was_read_and_may_be_secret_is_named_and_stays_out(tmp_path):
     names = [".agentrc", ".config/agent.toml", ".env", "../settings.ini"]
     source = "import os\nHERE = os.path.dirname(__file__)\n"

@@ -34,6 +34,12 @@ def test_two_distributions_of_one_namespace_each_keep_their_own(tmp_path):
     assert space.run(code) == "{'log': ['one']} {'log': ['two']}"
 
 
+def test_a_package_with_no_init_has_one_wiring_for_all_that_it_holds(tmp_path):
+    space = Workspace(tmp_path, {"shop/main.py": "import shop.tools\n" + SMALL, "shop/tools/__init__.py": SMALL})
+    assert wirings(space.compile("shop/main.py")) == ["shop/main_wiring.py"]
+    assert space.log_of("shop.tools") == "a"
+
+
 def test_a_script_s_wiring_does_not_import_a_package_early(tmp_path):
     main = "import os\nos.environ['SHOP_MODE'] = 'set'\nimport shop\n" + SMALL
     space = Workspace(tmp_path, {"main.py": main, "shop/__init__.py": "import os\nos.environ['SHOP_MODE']\n" + SMALL})
