@@ -74,7 +74,7 @@ FAULTS = [
     ),
     (
         "a replay keeps the answers of the first run",
-        f"{RUNTIME}/engine/durable/resume.py",
+        f"{RUNTIME}/engine/durable/session.py",
         "pending.forget_answers()",
         "pass",
     ),

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Mapping
 
 from graphgen import plan
 from graphgen.render.text import Names
-from graphgen_runtime.engine.core.shape import REDUCER, NodeShape, Reads, RouterShape, Shape, reducer_key, router_key
+from graphgen_runtime.engine.core.shape import (
+    REDUCER,
+    NodeShape,
+    Reads,
+    RouterShape,
+    Shape,
+    checksum,
+    reducer_key,
+    router_key,
+)
 from graphgen_runtime.engine.names import END, ERROR_HANDLER_PREFIX, START
 
 
@@ -16,6 +25,7 @@ def lower(
     name: str = "graph",
     names: Iterable[tuple[str, str]] = (),
     gotos: Iterable[tuple[str, tuple[str | None, ...]]] = (),
+    is_looked_up: bool = False,
 ) -> plan.Plan:
     """`names` is a builder's `callable_names()`, and `gotos` says where each node's own result may go."""
     live, gotos_of = live_names(shape, dict(names)), dict(gotos)
@@ -58,6 +68,7 @@ def lower(
         nodes=tuple(map(lower_node, (NodeShape(START, START, shape.state), *sorted(shape.nodes, key=_place)))),
         joins=joins,
         deferred=tuple(node.label for node in shape.nodes if node.defer),
+        checksum=checksum(shape) if is_looked_up else None,
     )
 
 

@@ -72,6 +72,7 @@ class Plan(Frozen):
     nodes: tuple[Node, ...]  # START, then the others by name, each followed by its own handler
     joins: tuple[Join, ...]
     deferred: tuple[str, ...]  # labels
+    checksum: str | None = None  # if the stand-in looks it up
 
     def node(self, name: str) -> Node:
         return next(node for node in self.nodes if node.name == name)

@@ -65,6 +65,8 @@ def select(build: Build, added: Iterable[str]) -> Selection:
         wanted.add("channels")
     if build.setup.alias:  # libraries may ask for any part of LangGraph
         wanted |= LAYERS.keys() - {"late"}
+    if build.late:
+        wanted.add("builder")
     if "builder" in wanted and not build.setup.strict:
         wanted.add("late")
     return with_layers(wanted)

@@ -67,7 +67,9 @@ def wiring_text(
         kept.append((graph, shape))
     plan_names = _distinct_names([graph for graph, _ in kept])
     named = zip(kept, plan_names, strict=True)
-    plans = [lower(shape, name, graph.names, graph.gotos) for (graph, shape), name in named]
+    plans = [
+        lower(shape, name, graph.names, graph.gotos, graph.site not in positions) for (graph, shape), name in named
+    ]
 
     calls = [("answer_to_langgraph", "real_storage=True" * setup.real_storage)] if setup.alias else []
     calls += [("forbid_late_wiring", "")] if setup.strict else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphgen_runtime.engine.core.context import current_config
+from graphgen_runtime.engine.core.config import current_config
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_RUNTIME
 
 

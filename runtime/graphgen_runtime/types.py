@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from graphgen_runtime.engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.context import interrupt as interrupt
+    from graphgen_runtime.engine.core.config import interrupt as interrupt
     from graphgen_runtime.values.annotations import *  # noqa: F403
     from graphgen_runtime.values.control import *  # noqa: F403
     from graphgen_runtime.values.policies import *  # noqa: F403
@@ -22,7 +22,7 @@ _HOMES = {
     "values.annotations": "All Checkpointer CheckpointPayload CheckpointStreamPart CheckpointTask CustomStreamPart "
     "DebugPayload DebugStreamPart Durability MessagesStreamPart StreamMode StreamPart StreamWriter TaskPayload "
     "TaskResultPayload TasksStreamPart UpdatesStreamPart ValuesStreamPart",
-    "engine.core.context": "interrupt",
+    "engine.core.config": "interrupt",
     "engine.unsupported": "PregelExecutableTask",
     "engine.api.builders": "ensure_valid_checkpointer",
 }

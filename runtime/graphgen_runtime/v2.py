@@ -67,8 +67,10 @@ class Wiring(wiring.Wiring):
         input: Reads | None = None,
         output: Reads | None = None,
         other_keys: tuple[str, ...] = (),
+        checksum: str | None = None,
     ) -> None:
         super().__init__(name)
+        self.checksum = checksum
         keys = tuple((key, MANAGED) for key in (*state.keys, *other_keys))  # until the loop is seen to write them
         self._outline = Shape(keys, state, input or state, output or state, (), (), (), ())
         self._headings: dict[str, NodeShape] = {}
@@ -103,6 +105,8 @@ class Wiring(wiring.Wiring):
     def loop(self, function: F) -> F:
         """The last declaration: the wiring is whole, and the stand-in may use it."""
         self.supersteps = function
+        if self.joins:  # they learn their targets, also where a graph arrives by pickle and is never compiled
+            self.shape()
         wiring.REGISTERED.append(self)
         return function
 

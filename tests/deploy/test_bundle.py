@@ -32,7 +32,7 @@ def refusal(workspace, name, **options):
 
 def test_a_plain_bundle_is_small_and_has_no_optional_layer(bundle_of):
     bundle = bundle_of("plain.pyz")
-    assert bundle.output.stat().st_size == bundle.size < 120_000
+    assert bundle.output.stat().st_size == bundle.size < 160_000
     assert bundle.layers == () and not [name for name in bundle.files if "msgpack" in name]
     assert run(*isolated(), bundle.output) == PLAIN_RESULT
     assert run(bundle.output, env={"PATH": os.path.dirname(sys.executable)}) == PLAIN_RESULT

@@ -1,10 +1,11 @@
+import copy
 import logging
 from typing import TypedDict
 
 import pytest
 
 from graphgen import END, START, CachePolicy, InMemoryCache, InMemorySaver, RetryPolicy, StateGraph
-from tests.support.graphs import Log, chain, fail, say
+from tests.support.graphs import Log, chain, fail, fan, say
 
 QUICKLY = {"initial_interval": 0, "jitter": False}
 
@@ -89,3 +90,8 @@ def test_the_default_cache_policy_does_not_reach_handlers():
 def test_an_argument_that_a_run_does_not_have_is_named():
     with pytest.warns(UserWarning, match="'stream_modes'"):
         list(chain(a=say("a")).compile().stream({"log": []}, stream_modes="values"))
+
+
+def test_a_deep_copy_of_a_graph_that_has_run_runs_alike():
+    graph = fan(a=say("a"), b=say("b")).add_node("c", say("c")).add_edge(["a", "b"], "c").compile()
+    assert graph.invoke({"log": []}) == copy.deepcopy(graph).invoke({"log": []}) == {"log": ["a", "b", "c"]}

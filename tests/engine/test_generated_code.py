@@ -12,7 +12,7 @@ import pytest
 from graphgen import END, InMemorySaver, ShapeError
 from tests.support.environment import ROOT
 from tests.support.graphs import chain, fail, say, thread
-from tests.support.workspace import Workspace, program
+from tests.support.workspace import Workspace, program, python
 
 SOURCE = program("""
     def broken(state):
@@ -79,6 +79,19 @@ def test_editing_an_edge_changes_both_the_run_and_the_picture(compiled, old, new
     before, after = load(compiled), load(edited(compiled, old, new))
     assert (log_of(before), log_of(after)) == (LOG, log)
     assert after.get_graph().draw_mermaid() != before.get_graph().draw_mermaid()
+
+
+def test_an_edited_edge_fails_at_load_where_the_stand_in_would_pass_over_it(tmp_path):
+    source = program("""
+        builder = StateGraph(State)
+        for name in "ab":
+            builder.add_node(name, say(name)).add_edge(START, name)
+        graph = builder.compile()
+    """)
+    workspace = Workspace(tmp_path, {"app.py": source})
+    wiring = workspace.out / workspace.compile().wiring_file
+    wiring.write_text(edited(wiring.read_text(), 'task.trigger("a", "b")', 'task.trigger("a")'))
+    assert "ShapeError: The edges in the wiring of 'graph' were edited" in python("import app", workspace.out).stderr
 
 
 def test_editing_the_handler_map_changes_the_run(compiled):

@@ -118,7 +118,7 @@ def test_nothing_in_a_plan_is_dead():
         except Exception:  # the change has made the plan contradict itself
             return None
 
-    whole = lowered(graph_with_everything(1), gotos=[("a", ("b", None))])
+    whole = lowered(graph_with_everything(1), gotos=[("a", ("b", None))], is_looked_up=True)
     printed = text(whole)
     alive = {field for field, changed in variants(whole) if text(changed) != printed}
     models = (plan.Plan, plan.Node, plan.Router, plan.Join, plan.Call, plan.Schema, plan.Key)

@@ -139,8 +139,7 @@ def watch_langgraph() -> None:
 def watch_runtime() -> None:
     from graphgen_runtime.engine.api.graph import Pregel
     from graphgen_runtime.engine.core.run import Run
-    from graphgen_runtime.engine.core.task import tasks_of
-    from graphgen_runtime.engine.core.writes import state_writes
+    from graphgen_runtime.engine.core.task import state_writes, tasks_of
 
     plan = Run.plan
 

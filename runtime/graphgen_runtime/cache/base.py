@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Generic, Self, TypeVar
 
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol
-from graphgen_runtime.checkpoint.serde.jsonplus import Allowlist, JsonPlusSerializer, with_wider_serde
+from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
+from graphgen_runtime.engine.storage.serializer import Allowlist, with_wider_serde
 
 ValueT = TypeVar("ValueT")
 Namespace = tuple[str, ...]

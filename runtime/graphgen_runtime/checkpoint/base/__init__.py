@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequen
 from typing import Any, Generic, Self, TypeVar
 
 from graphgen_runtime.checkpoint.serde.base import SerializerProtocol, maybe_add_typed_methods
-from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer, with_wider_serde
+from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 from graphgen_runtime.engine.lazy import lazy_exports
 from graphgen_runtime.engine.storage.records import (  # noqa: F401 (programs import them from here)
     EXCLUDED_METADATA_KEYS,
@@ -31,6 +31,7 @@ from graphgen_runtime.engine.storage.records import (  # noqa: F401 (programs im
     get_serializable_checkpoint_metadata,
     writes_sort_key,
 )
+from graphgen_runtime.engine.storage.serializer import with_wider_serde
 
 __getattr__ = lazy_exports(
     __name__,

@@ -3,7 +3,7 @@
 import os
 import uuid
 
-from graphgen_runtime.engine.clock import new_checkpoint_id
+from graphgen_runtime.engine.names import new_checkpoint_id
 
 
 class UUID(uuid.UUID):

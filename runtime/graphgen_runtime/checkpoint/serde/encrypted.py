@@ -6,7 +6,7 @@ from typing import Any, Self
 from graphgen_runtime.checkpoint.serde.base import CipherProtocol, SerializerProtocol
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 from graphgen_runtime.engine.storage.format import StoredDataError
-from graphgen_runtime.engine.storage.stock import stock
+from graphgen_runtime.engine.storage.records import stock
 
 
 class EncryptedSerializer(SerializerProtocol):

@@ -7,10 +7,9 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any, Self
 
 from graphgen_runtime.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, SerializerProtocol
-from graphgen_runtime.engine.storage.records import Config, Filter, Writes, next_text_version
+from graphgen_runtime.engine.storage.records import Config, Filter, Writes, is_stock, next_text_version, stock
 from graphgen_runtime.engine.storage.sqlite import tables
 from graphgen_runtime.engine.storage.sqlite.batch import Batch
-from graphgen_runtime.engine.storage.stock import is_stock, stock
 
 _NOT_ASYNC = "SqliteSaver serves only sync runs. For async runs, use AsyncSqliteSaver from checkpoint.sqlite.aio."
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
+from importlib import import_module
 from typing import Any, Self
 
 from graphgen_runtime.engine.api.graph import CompiledStateGraph, Typed
@@ -48,7 +50,7 @@ class Builder(Collector, Typed[StateT, ContextT, InputT, OutputT]):
         )
         graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
         if checkpointer is not None and not isinstance(checkpointer, bool):
-            from graphgen_runtime.engine.durable.access import allowing_schemas
+            from graphgen_runtime.engine.durable.saving import allowing_schemas
 
             graph.checkpointer = allowing_schemas(checkpointer, graph)
         graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
@@ -80,12 +82,19 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
         self._set_defaults(**defaults)
         return self
 
-    @property
+    @cached_property
     def edges(self) -> set[tuple[str, str]]:
-        return set(self.wiring.shape().edges)
+        return self._wired_edges()
 
-    @property
+    @cached_property
     def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
+        return self._wired_joins()
+
+    def _wired_edges(self) -> set[tuple[str, str]]:
+        names = {format(name): name for name in self.nodes}
+        return {*((start, names.get(end, end)) for start, end in self.wiring.shape().edges), *self.sequence_edges}
+
+    def _wired_joins(self) -> set[tuple[tuple[str, ...], str]]:
         return {(join.sources, join.target) for join in self.wiring.shape().joins}
 
     def validate(self, interrupt: Sequence[str] | None = None) -> Self:
@@ -112,6 +121,9 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
         return bound._replace(edges=edges, joins=wired.joins, routers=tuple(routers))
 
     def _wiring(self, interrupts: list[str]) -> Wiring:
+        touched = vars(self).keys() & {"edges", "waiting_edges"}
+        if touched and (self.edges, self.waiting_edges) != (self._wired_edges(), self._wired_joins()):
+            return self._reopened("The edges were changed")._wiring(interrupts)
         if not fits(shape := self.shape(), self.wiring.shape()):
             from graphgen_runtime.engine.core.mismatch import shape_error
 
@@ -120,11 +132,18 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("add_", "set_")):
+            return getattr(self._reopened(f"{name}() was called"), name)
+        raise AttributeError(f"a compiled builder has no attribute {name!r}")
+
+    def _reopened(self, why: str) -> Any:
+        """Code that compile did not see is changing this builder, so it becomes the stand-in, with its edges back."""
+        if not Wiring.may_be_late:
             raise ShapeError(
-                f"{name}() was called on a builder that was compiled as complete. "
+                f"{why} on a builder that was compiled as complete, with --strict. "
                 "Compile again with this code reached: name it as a target, or run it with --exercise."
             )
-        raise AttributeError(f"a compiled builder has no attribute {name!r}")
+        # By its public name, as the program would: the stand-in is built on this module.
+        return import_module("graphgen_runtime.graph.state").StateGraph._take_over(self)
 
 
 def _breakpoints(given: Any) -> Any:

@@ -9,10 +9,9 @@ from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 from graphgen_runtime.engine.api.launch import start_run
-from graphgen_runtime.engine.core.attempts import finish_inline
-from graphgen_runtime.engine.core.config import Config, merge_configs
-from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, Config, merge_configs
 from graphgen_runtime.engine.core.program import CompiledGraph, Program
+from graphgen_runtime.engine.core.task import finish_inline
 from graphgen_runtime.engine.drivers import sync
 from graphgen_runtime.engine.names import NS_SEP, START
 from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine import names
-from graphgen_runtime.engine.core.config import ensure_config, placed
-from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG, current_task
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, current_task, ensure_config, placed
 from graphgen_runtime.engine.core.hooks import Hooks
 from graphgen_runtime.engine.core.run import Run
-from graphgen_runtime.engine.core.writes import is_command
+from graphgen_runtime.engine.core.task import is_command
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_TASK, START
 from graphgen_runtime.errors import GraphRecursionError
 from graphgen_runtime.values.fields import is_model_class

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from graphgen_runtime.engine.api.builders import Binder, Builder
-from graphgen_runtime.engine.core.shape import JoinShape, Shape
+from graphgen_runtime.engine.core.shape import JoinShape, Shape, checksum
 from graphgen_runtime.engine.core.specs import Site, text
 from graphgen_runtime.engine.core.wiring import REGISTERED, Wiring, find_wiring
 from graphgen_runtime.engine.names import END, START, join_channel
+from graphgen_runtime.errors import ShapeError
 from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
 
 _INTERNALS = ("channels", "managed", "branches")
@@ -46,6 +47,11 @@ class Toolchain:
             raise
         if wiring := find_wiring(shape, REGISTERED):
             return wiring  # only valid graphs were compiled
+        # To wire the shape late would pass over an edit to its wiring in silence.
+        own = {checksum(shape), checksum(shape.with_live_routes())}
+        alike = (each for each in REGISTERED if each.checksum in own)
+        if edited := [each for each in alike if checksum(each.shape()) != each.checksum]:
+            raise ShapeError(f"The edges in the wiring of {edited[0].name!r} were edited. Compile the program again.")
         if not Wiring.may_be_late:
             from graphgen_runtime.engine.core.mismatch import shape_error
 
@@ -78,6 +84,17 @@ class StateGraph(Builder[StateT, ContextT, InputT, OutputT], metaclass=ABCMeta):
             state_schema, context_schema, input_schema=input_schema, output_schema=output_schema, **old_keywords
         )
         self.toolchain.record(self, "__init__")
+
+    @staticmethod
+    def _take_over(binder: Binder) -> StateGraph:
+        edges, joins = binder.edges, binder.waiting_edges
+        for source, routers in binder.shape().routers:
+            for spec, router in zip(binder.routers[source], routers, strict=True):
+                if spec.by_hint and router.routes and not router.by_hint:  # the rewrite moved its map into the wiring
+                    spec.ends, spec.by_hint = dict(router.routes), False
+        builder: Any = binder
+        builder.__class__, builder.compiled, builder.edge_sites = StateGraph, False, dict.fromkeys((*edges, *joins))
+        return builder
 
     def _locate(self) -> Site:
         return self.toolchain.locate()
@@ -177,7 +194,5 @@ StateGraph.register(Binder)
 
 if TYPE_CHECKING:
 
-    class PlainBuilder(  # type: ignore[override]
-        Binder[StateT, ContextT, InputT, OutputT], StateGraph[StateT, ContextT, InputT, OutputT]
-    ):
+    class PlainBuilder(Binder[StateT, ContextT, InputT, OutputT], StateGraph[StateT, ContextT, InputT, OutputT]):  # type: ignore[override]
         """A `Binder` as type checkers have to see it."""

@@ -106,9 +106,16 @@ class _Use:
     may_be: str | None = None
 
 
+def _edges(builder: StateGraph) -> list[tuple[tuple[Any, str], Site]]:
+    """In the order of their calls. A program may also have changed the two sets itself."""
+    present = builder.edges | builder.waiting_edges
+    called = [(edge, site) for edge, site in builder.edge_sites.items() if edge in present]
+    return [*called, *((edge, None) for edge in sorted(present - builder.edge_sites.keys(), key=repr))]
+
+
 def _node_uses(builder: StateGraph, interrupts: Sequence[str], compile_site: Site) -> Iterator[_Use]:
     starting, ending = "Found edge starting at unknown node '{}'", "Found edge ending at unknown node `{}`"
-    for (start, end), site in builder.edge_sites.items():
+    for (start, end), site in _edges(builder):
         if isinstance(start, str):
             yield _Use(start, starting, site, START)
         else:
@@ -151,7 +158,7 @@ def _name_clashes(builder: StateGraph, site: Site) -> Iterator[Problem]:
         message = f"The default error handler needs the node name `{DEFAULT_ERROR_HANDLER}`, which already exists"
         yield Problem(message, builder.nodes[DEFAULT_ERROR_HANDLER].site, "Rename that node.")
     joins: dict[str, Any] = {}
-    for (starts, end), edge_site in builder.edge_sites.items():
+    for (starts, end), edge_site in _edges(builder):
         if isinstance(starts, tuple) and all(isinstance(start, str) for start in starts):
             channel = names.join_channel(starts, format(end))
             if not starts:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
 
-from graphgen_runtime.engine.core.context import current_task
+from graphgen_runtime.engine.core.config import current_task
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task

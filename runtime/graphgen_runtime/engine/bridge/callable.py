@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from graphgen_runtime.engine.core.attempts import finish_inline, in_thread
+from graphgen_runtime.engine.core.attempts import in_thread
 from graphgen_runtime.engine.core.config import ensure_config
 from graphgen_runtime.engine.core.shape import ASYNC, RUNNABLE
 from graphgen_runtime.engine.core.signatures import Action
+from graphgen_runtime.engine.core.task import finish_inline
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_NODE_ERROR, CONFIG_KEY_RUNTIME
 from graphgen_runtime.engine.optional import needs_langchain
 from graphgen_runtime.values.runtime import DEFAULT_RUNTIME

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Annotated, Any, Literal
 from uuid import uuid4
 
-from graphgen_runtime.engine.core.context import current_config
+from graphgen_runtime.engine.core.config import current_config
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_SEND
 from graphgen_runtime.engine.optional import needs_langchain
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from graphgen_runtime.engine.bridge.tracing import adopt
-from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG
 from graphgen_runtime.engine.optional import needs_langchain
 
 # What a graph borrows from `Runnable`. They are listed so that `hasattr(graph, other)` imports nothing.

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.runnables import RunnableSequence
 
 from graphgen_runtime.engine.bridge.callable import RunnableCallable, coerce_to_runnable
-from graphgen_runtime.engine.core.attempts import Overlay, finish_inline, replacing
-from graphgen_runtime.engine.core.writes import write_choice
+from graphgen_runtime.engine.core.attempts import Overlay, replacing
+from graphgen_runtime.engine.core.task import finish_inline, write_choice
 from graphgen_runtime.engine.names import END, START
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG
 from graphgen_runtime.engine.core.program import CompiledGraph
 from graphgen_runtime.engine.optional import needs_langchain
 

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.allowance import executor_for
-from graphgen_runtime.engine.core.context import ambient_config, current_task
+from graphgen_runtime.engine.core.config import ambient_config, current_task
 from graphgen_runtime.engine.core.shape import ASYNC, PLAIN, RUNNABLE
-from graphgen_runtime.engine.core.writes import ReturnedRunnable
+from graphgen_runtime.engine.core.task import SUSPENDED, ReturnedRunnable, finish_inline
 from graphgen_runtime.errors import NodeTimeoutError
 
 if TYPE_CHECKING:
@@ -23,24 +23,11 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
     from graphgen_runtime.engine.core.wiring import Live
 
-T = TypeVar("T")
-
-_SUSPENDED = "Something awaited the event loop during a sync call. Use the async form of the call."
-
-
-def finish_inline(coroutine: Coroutine[Any, Any, T]) -> T:
-    try:
-        coroutine.send(None)
-    except StopIteration as finished:
-        return finished.value
-    coroutine.close()
-    raise RuntimeError(_SUSPENDED)
-
 
 def step_through(task: Task, live: Live) -> None:
     """Run a node's `async def` function in a sync run, where it awaits only what has already finished."""
     for _ in task.node.function(task, live).__await__():
-        raise RuntimeError(_SUSPENDED)
+        raise RuntimeError(SUSPENDED)
 
 
 def attempt_inline(task: Task, live: Live) -> None:

@@ -24,7 +24,7 @@ class Barriers:
         self.held: dict[str, str] = {}  # channel -> the label that it will trigger
         self.open: dict[str, str] = {}
         # What the last step did
-        self.completed: dict[Join, None] = {}
+        self.completed: dict[str, Join] = {}
         self.changed: set[str] = set()
         self.opened: set[str] = set()
         self.has_released = False
@@ -43,7 +43,7 @@ class Barriers:
                     arrived.add(task.node.key)
                     self.changed.add(join.channel)
                     if len(arrived) == join.size:
-                        self.completed[join] = None
+                        self.completed[join.channel] = join
 
     def _empty_those_that_fired(self, tasks: Sequence[Task]) -> None:
         for task in tasks:

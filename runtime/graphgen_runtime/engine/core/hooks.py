@@ -10,15 +10,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from graphgen_runtime.engine.core.context import current_task
+from graphgen_runtime.engine.core.config import current_task
 from graphgen_runtime.engine.core.recovery import resolve
-from graphgen_runtime.engine.core.task import Crowd, Step, Task, tasks_of
-from graphgen_runtime.engine.core.writes import (
+from graphgen_runtime.engine.core.task import (
+    Crowd,
+    Step,
+    Task,
     all_writes,
     callers_task,
     first_command_writes,
     identify_messages,
     is_command,
+    tasks_of,
 )
 from graphgen_runtime.engine.names import START, TAG_HIDDEN
 from graphgen_runtime.errors import EmptyInputError, GraphBubbleUp, GraphDrained, GraphInterrupt

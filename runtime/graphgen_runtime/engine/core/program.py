@@ -162,6 +162,10 @@ class Program:
             if len(shapes) == 1 and node.routers[0].reads_every_key:
                 node.plain_router = node.routers[0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A module cannot be copied, and these are made again on use."""
+        return {name: value for name, value in vars(self).items() if name not in ("sync_live", "async_live")}
+
     @cached_property
     def sync_live(self) -> Live:
         return self._make_live(is_async=False)

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Collection, Generator, Iterable, Mapping
 from typing import Any
 
-from graphgen_runtime.engine.core.attempts import finish_inline
 from graphgen_runtime.engine.core.shape import (
     ASYNC,
     CHANNEL,
@@ -22,7 +21,7 @@ from graphgen_runtime.engine.core.shape import (
     Shape,
     router_key,
 )
-from graphgen_runtime.engine.core.task import Crowd
+from graphgen_runtime.engine.core.task import Crowd, finish_inline
 from graphgen_runtime.engine.core.wiring import Join, Wiring
 from graphgen_runtime.engine.names import END, START, join_channel
 from graphgen_runtime.errors import ShapeError

@@ -8,10 +8,9 @@ from collections.abc import Awaitable, Sequence
 from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.attempts import attempt, finish_inline, finish_with, finish_with_runnable
+from graphgen_runtime.engine.core.attempts import attempt, finish_with, finish_with_runnable
 from graphgen_runtime.engine.core.config import without_task_ids
-from graphgen_runtime.engine.core.task import Task, sends_first
-from graphgen_runtime.engine.core.writes import ReturnedRunnable
+from graphgen_runtime.engine.core.task import ReturnedRunnable, Task, finish_inline, sends_first
 from graphgen_runtime.errors import (
     GraphBubbleUp,
     GraphDrained,

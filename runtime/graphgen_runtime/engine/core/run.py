@@ -155,10 +155,10 @@ class Run:
         return self._merge(tasks)
 
     def completed_joins(self) -> Collection[Join]:
-        return self.barriers.completed if self.barriers else ()
+        return self.barriers.completed.values() if self.barriers else ()
 
     def trigger(self, label: str, *, when: Join) -> None:
-        if self.barriers and when in self.barriers.completed:
+        if self.barriers and when.channel in self.barriers.completed:
             self.barriers.open_for(self, when.channel, label)
 
     def defer(self, labels: Collection[str]) -> None:

@@ -140,3 +140,12 @@ def router_fits(built: RouterShape, wired: RouterShape) -> bool:
 def reducer_key(key: str) -> str:
     """Tells a state key's reducer from the nodes and routers, in a table of them all."""
     return f":{key}"
+
+
+def checksum(shape: Shape) -> str:
+    """Of the edges, joins and routes. Generated modules hold it, so what it covers may never change."""
+    from binascii import crc32
+
+    routes = [(source, [(router.targets, router.routes) for router in found]) for source, found in shape.routers]
+    joins = [(join.sources, join.target) for join in shape.joins]
+    return f"{crc32(ascii((shape.edges, joins, routes)).encode()):08x}"

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.hooks import is_hidden
-from graphgen_runtime.engine.core.task import Task, sends_first
-from graphgen_runtime.engine.core.writes import as_result, state_writes
+from graphgen_runtime.engine.core.task import Task, as_result, sends_first, state_writes
 from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, START
 from graphgen_runtime.errors import GraphBubbleUp, GraphInterrupt
 from graphgen_runtime.values.fields import is_model_class
@@ -46,7 +45,7 @@ class Emitter:
     def emit_with_debug(self, mode: str, kind: str, step: int, payload: dict[str, Any]) -> None:
         self.emit(mode, payload)
         if "debug" in self.outlets:
-            from graphgen_runtime.engine.clock import timestamp
+            from graphgen_runtime.engine.names import timestamp
 
             self.emit("debug", {"step": step, "timestamp": timestamp(), "type": kind, "payload": payload})
 

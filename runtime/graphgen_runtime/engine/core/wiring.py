@@ -26,7 +26,7 @@ class Live:
 
 
 class Join:
-    """An edge that waits for several nodes. Runs compare these by identity, which is quicker than by their shapes."""
+    """An edge that waits for several nodes."""
 
     __slots__ = ("sources", "size", "target", "label", "channel")
 
@@ -46,6 +46,7 @@ class Wiring:
     """All but `name` and `functions` may be filled in as late as the first call of `shape`."""
 
     may_be_late = True
+    checksum: str | None = None  # of the shape that it was generated for, if the stand-in looks it up
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -62,6 +63,9 @@ class Wiring:
         if self._shape is None:
             self._shape = self._read_shape()
         return self._shape
+
+    def __deepcopy__(self, memo: Any) -> Wiring:
+        return self  # it is code
 
     def _read_shape(self) -> Shape:
         raise NotImplementedError

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.attempts import attempt_inline, finish_inline
+from graphgen_runtime.engine.core.attempts import attempt_inline
 from graphgen_runtime.engine.core.recovery import conclude, has_failed
-from graphgen_runtime.engine.core.task import Crowd, Step, Task, sends_first, tasks_of
+from graphgen_runtime.engine.core.task import Crowd, Step, Task, finish_inline, sends_first, tasks_of
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run

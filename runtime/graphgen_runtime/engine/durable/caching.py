@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.writes import all_writes, restore_writes
-from graphgen_runtime.engine.durable.access import allowing_schemas
+from graphgen_runtime.engine.core.task import all_writes, restore_writes
+from graphgen_runtime.engine.durable.saving import allowing_schemas
 from graphgen_runtime.engine.names import NO_WRITES, START
 from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 

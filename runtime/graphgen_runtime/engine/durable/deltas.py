@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.channels.delta import snapshot_value
 from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
+from graphgen_runtime.engine.core.task import Write, state_writes
 from graphgen_runtime.engine.core.updates import overwrite_value
-from graphgen_runtime.engine.core.writes import Write, state_writes
 from graphgen_runtime.engine.names import INTERRUPT, MISSING
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
-    from graphgen_runtime.engine.durable.access import Access
     from graphgen_runtime.engine.durable.ledger import Ledger
-    from graphgen_runtime.engine.durable.resume import Pending
+    from graphgen_runtime.engine.durable.saving import Access
+    from graphgen_runtime.engine.durable.session import Pending
 
 COUNTERS = "counters_since_delta_snapshot"
 _MOST_STEPS_BETWEEN_SNAPSHOTS = int(os.environ.get("LANGGRAPH_DELTA_MAX_SUPERSTEPS_SINCE_SNAPSHOT", 5000))

@@ -8,19 +8,16 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid5
 
-from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
-from graphgen_runtime.engine.core.attempts import finish_inline, finish_with
-from graphgen_runtime.engine.core.config import Config, complete_config, patch_configurable
-from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG
+from graphgen_runtime.engine.core.attempts import finish_with
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, Config, complete_config, patch_configurable
 from graphgen_runtime.engine.core.hooks import Hooks
-from graphgen_runtime.engine.core.task import sends_first
-from graphgen_runtime.engine.core.writes import all_writes, identify_messages, restore_writes
-from graphgen_runtime.engine.durable.access import with_checkpoint_map
+from graphgen_runtime.engine.core.task import all_writes, finish_inline, identify_messages, restore_writes, sends_first
 from graphgen_runtime.engine.durable.deltas import COUNTERS
 from graphgen_runtime.engine.durable.ledger import Ledger
-from graphgen_runtime.engine.durable.resume import Pending
+from graphgen_runtime.engine.durable.saving import with_checkpoint_map
+from graphgen_runtime.engine.durable.session import Pending
 from graphgen_runtime.engine.durable.snapshots import Thread, next_tasks
-from graphgen_runtime.engine.names import CONF, END, INPUT, INTERRUPT, START
+from graphgen_runtime.engine.names import CONF, END, INPUT, INTERRUPT, START, new_checkpoint_id, timestamp
 from graphgen_runtime.errors import InvalidUpdateError
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
-from graphgen_runtime.engine.core.writes import Write, callers_task
+from graphgen_runtime.engine.core.task import Write, callers_task
 from graphgen_runtime.engine.names import (
     BRANCH,
     INPUT,
@@ -22,7 +21,9 @@ from graphgen_runtime.engine.names import (
     by_failure,
     by_send,
     by_triggers,
+    new_checkpoint_id,
     task_id,
+    timestamp,
 )
 from graphgen_runtime.engine.storage.records import ensure_whole
 from graphgen_runtime.values.send import Send
@@ -30,8 +31,8 @@ from graphgen_runtime.values.send import Send
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
-    from graphgen_runtime.engine.durable.access import Access
     from graphgen_runtime.engine.durable.deltas import Deltas
+    from graphgen_runtime.engine.durable.saving import Access
 
 FORMAT_VERSION = 4
 

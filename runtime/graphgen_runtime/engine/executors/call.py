@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.context import saver_with_answer
+from graphgen_runtime.engine.core.config import saver_with_answer
 from graphgen_runtime.engine.executors import wire
 from graphgen_runtime.engine.executors.worker import Job, Report, call_action, run_packed
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_EXECUTORS

@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.attempts import Overlay
-from graphgen_runtime.engine.core.config import without_task_ids
-from graphgen_runtime.engine.core.context import running_task
+from graphgen_runtime.engine.core.config import running_task, without_task_ids
 from graphgen_runtime.engine.core.shape import ASYNC
 from graphgen_runtime.engine.executors.call import AGAIN, Call
 from graphgen_runtime.engine.names import CONFIG_KEY_EXECUTORS, NS_SEP, START

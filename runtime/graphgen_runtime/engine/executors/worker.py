@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn
 
 from graphgen_runtime.engine import names
-from graphgen_runtime.engine.core.context import LANGCHAIN_CONFIG, ambient_config, current_task
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, ambient_config, current_task
 from graphgen_runtime.engine.core.hooks import Hooks
 from graphgen_runtime.engine.core.run import Run, Settings
 from graphgen_runtime.engine.core.shape import PLAIN, RUNNABLE

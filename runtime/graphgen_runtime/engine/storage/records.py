@@ -1,4 +1,4 @@
-"""What savers keep, and the helpers that every saver builds its records with.
+"""What savers keep, and the helpers that every saver is built with.
 
 This is apart from `base`, which LangGraph's own module replaces in a program that uses a third-party saver.
 """
@@ -6,11 +6,10 @@ This is apart from `base`, which LangGraph's own module replaces in a program th
 import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, count
-from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
-from graphgen_runtime.engine.clock import new_checkpoint_id, timestamp
 from graphgen_runtime.engine.former_names import keep_module_name
-from graphgen_runtime.engine.names import ERROR, INTERRUPT, RESUME
+from graphgen_runtime.engine.names import ERROR, INTERRUPT, RESUME, new_checkpoint_id, timestamp
 from graphgen_runtime.engine.storage.format import StoredDataError
 
 Config = Mapping[str, Any]
@@ -225,3 +224,30 @@ class DeltaWalk:
         for history in self._found.values():
             history["writes"].reverse()
         return self._found
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_METHODS: set[Any] = set()
+
+
+def stock(method: F) -> F:
+    """A run takes a quicker way round such a method, but only if the program has not replaced it."""
+    _METHODS.add(method)
+    return method
+
+
+def is_stock(owner: Any, *names: str) -> bool:
+    """False for a subclass's own method, a mock, a wrapper, and a method that is borrowed from another object."""
+    for name in names:
+        method = getattr(owner, name, None)
+        if getattr(method, "__self__", None) is not owner or getattr(method, "__func__", None) not in _METHODS:
+            return False
+    return True
+
+
+def never_waits(serde: Any) -> bool:
+    """Whether a serializer only computes. A program's own, or its own cipher, may call a key service."""
+    if not is_stock(serde, "dumps_typed"):
+        return False
+    return not hasattr(serde, "cipher") or is_stock(serde.cipher, "encrypt") and never_waits(serde.serde)

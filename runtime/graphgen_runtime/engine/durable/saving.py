@@ -1,6 +1,7 @@
-"""Storing a run's checkpoints and writes in order. After one failure nothing more is stored, since it would have a gap.
+"""Calling a saver: `Access`, for sync and async runs alike, and the writers, which store a run's saves in order.
 
 As on LangGraph, a saver that may wait is called beside the run: on a thread of the run's own, or in asyncio tasks.
+After one failure nothing more is stored, since the thread would have a gap.
 """
 
 from __future__ import annotations
@@ -9,21 +10,85 @@ import sys
 from collections import deque
 from collections.abc import Callable, Sized
 from contextvars import Context, copy_context
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.allowance import thread_allowance
 from graphgen_runtime.engine.core.config import Config, patch_configurable
-from graphgen_runtime.engine.storage.stock import is_stock, never_waits
+from graphgen_runtime.engine.names import CONF
+from graphgen_runtime.engine.storage.allowlist import allowlist_for, strict_msgpack
+from graphgen_runtime.engine.storage.records import Writes, is_stock, never_waits
 
 if TYPE_CHECKING:
     from threading import Thread
 
-    from graphgen_runtime.engine.durable.access import Access
+
+class Access:
+    def __init__(self, saver: Any, is_async: bool) -> None:
+        self.saver = saver
+        self.is_async = is_async
+
+    def method(self, name: str) -> Any:
+        return getattr(self.saver, f"a{name}" if self.is_async else name)
+
+    async def call(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        result = self.method(name)(*arguments, **keywords)
+        return await result if self.is_async else result
+
+    async def history(self, config: Config, **query: Any) -> list[Any]:
+        found = self.method("list")(config, **query)
+        return [saved async for saved in found] if self.is_async else list(found)
+
+    async def put_writes(self, config: Config, writes: Writes, task_id: str, path: str = "") -> None:
+        result = self.to_put_writes(config, writes, task_id, path)()
+        if self.is_async:
+            await result
+
+    def to_put_writes(self, config: Config, writes: Writes, task_id: str, path: str) -> Callable[[], Any]:
+        name = "aput_writes" if self.is_async else "put_writes"
+        method = getattr(self.saver, name)
+        takes_path = is_stock(self.saver, name) or _takes_path(getattr(method, "__func__", method))
+        return partial(method, config, writes, task_id, *[path] * takes_path)
+
+    async def is_superseded(self, config: Config, saved: Any) -> bool:
+        """Whether `config` names a checkpoint that is no longer its thread's latest."""
+        if saved is None or not config[CONF].get("checkpoint_id"):
+            return False
+        latest = await self.call("get_tuple", patch_configurable(config, {"checkpoint_id": None}))
+        return latest is not None and latest.checkpoint["id"] != saved.checkpoint["id"]
+
+
+@lru_cache(maxsize=64)
+def _takes_path(put_writes: Any) -> bool:
+    """Savers that were written for early LangGraph releases have no such parameter."""
+    from inspect import signature
+
+    return "task_path" in signature(put_writes).parameters
+
+
+def allowing_schemas(saver: Any, graph: Any) -> Any:
+    """Under strict msgpack, the saver or cache with leave to load the types that the graph's schemas name."""
+    program = graph.program
+    if program.allowlist is None:
+        program.allowlist = strict_msgpack() and allowlist_for([*program.schemas, graph.context_schema])
+    if program.allowlist is False or not hasattr(saver, "with_allowlist"):
+        return saver
+    return saver.with_allowlist(program.allowlist)
+
+
+def with_checkpoint_map(config: Config | None, metadata: Any) -> Any:
+    """A subgraph's config also names the checkpoint that each graph above it was at."""
+    if config is None or not (metadata and metadata.get("parents")):
+        return config
+    own = {config[CONF]["checkpoint_ns"]: config[CONF]["checkpoint_id"]}
+    return patch_configurable(config, {"checkpoint_map": {**metadata["parents"], **own}})
+
 
 Save = Callable[[], Any]
 
-LONGEST_BACKLOG = 1000  # saves; a run that is further ahead than this waits
+# A run that is further ahead than either of these waits.
+LONGEST_BACKLOG = 1000  # saves
+MOST_UNENCODED_STEPS = 32  # checkpoints that still hold on to their state
 # Quick nodes never let go of the GIL, so a run pauses for its thread, for less time than LangGraph's steps take.
 STEPS_BETWEEN_PAUSES = 16
 FIRST_PAUSE, LATER_PAUSE = 0.002, 0.005  # seconds, at most
@@ -50,6 +115,12 @@ class Writer:
     def __init__(self, access: Access, durability: str | None) -> None:
         self.access = access
         self.allowed_backlog = 0 if durability == "sync" else LONGEST_BACKLOG
+        self.submitted = 0
+        self.step_ends: deque[int] = deque(maxlen=MOST_UNENCODED_STEPS)  # `submitted`, after each recent checkpoint
+
+    def _is_too_many(self, unsaved: int) -> bool:
+        ends = self.step_ends
+        return unsaved > self.allowed_backlog or (len(ends) == ends.maxlen and self.submitted - unsaved < ends[0])
 
     @property
     def is_behind(self) -> bool:
@@ -64,9 +135,12 @@ class Writer:
         """Store a child of the last checkpoint. The writer may keep all three, so the caller never changes them."""
         config, self.config = self.config, patch_configurable(self.config, {"checkpoint_id": checkpoint["id"]})
         self.submit(partial(self.access.method("put"), config, checkpoint, metadata, new_versions))
+        self.submitted += 1
+        self.step_ends.append(self.submitted)
 
     def put_writes(self, writes: Any, task_id: str, path: str) -> None:
         self.submit(self.access.to_put_writes(self.config, writes, task_id, path))
+        self.submitted += 1
 
     def submit(self, save: Save) -> None:
         raise NotImplementedError
@@ -116,7 +190,7 @@ class ThreadWriter(Writer):
     @property
     def is_behind(self) -> bool:
         # The `wait` that follows is not the run's last, and so leaves the thread running.
-        self.run_goes_on = len(self.unsaved) > self.allowed_backlog
+        self.run_goes_on = self._is_too_many(len(self.unsaved))
         return self.run_goes_on or self.error is not None
 
     def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
@@ -233,7 +307,7 @@ class TaskWriter(Writer):
 
     @property
     def is_behind(self) -> bool:
-        return self.backlog > self.allowed_backlog or self.error is not None
+        return self._is_too_many(self.backlog) or self.error is not None
 
     def submit(self, save: Save) -> None:
         self.last = sys.modules["asyncio"].create_task(self._save_after(self.last, save))
