@@ -55,7 +55,7 @@ LAYERS = {
 
 
 # Any graph may load these, though they sit in a layer's package.
-_CORE = frozenset(("engine.bridge", "engine.bridge.runnable", "engine.bridge.tracing"))
+_CORE = frozenset(("checkpoint", "engine.bridge", "engine.bridge.runnable", "engine.bridge.tracing"))
 
 
 def layer_of(module: str) -> str | None:

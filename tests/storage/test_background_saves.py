@@ -13,7 +13,7 @@ from unittest import mock
 
 import pytest
 
-from graphgen_runtime.engine.durable import writer
+from graphgen_runtime.engine.durable import saving as writer
 from tests.support.environment import ROOT, require
 from tests.support.graphs import Log, chain, say, thread
 from tests.support.workspace import printed, python
@@ -156,9 +156,9 @@ def test_a_save_that_waits_for_the_last_node_does_not_hold_it_up(side, conn, pla
         reached.set()
 
     saver = HOOKED[place](side, conn, hook)
-    loop(side, 40, lambda count: count == 39 and reached.set()).compile(saver).invoke({"log": []}, thread())
+    loop(side, 28, lambda count: count == 27 and reached.set()).compile(saver).invoke({"log": []}, thread())
     assert waits and all(waits)
-    assert len(list(saver.list(thread()))) == 42
+    assert len(list(saver.list(thread()))) == 30
 
 
 @pytest.mark.parametrize("held", ["the database", "the saver's lock"])

@@ -17,7 +17,7 @@ from graphgen_runtime.checkpoint.serde.format import StoredDataError
 from graphgen_runtime.checkpoint.serde.jsonplus import JsonPlusSerializer
 from graphgen_runtime.checkpoint.sqlite import SqliteSaver
 from graphgen_runtime.checkpoint.sqlite.aio import AsyncSqliteSaver
-from graphgen_runtime.engine.durable import writer
+from graphgen_runtime.engine.durable import saving as writer
 from graphgen_runtime.types import CachePolicy, Command, interrupt
 from tests.storage.samples import Spot
 

@@ -6,7 +6,7 @@ import xxhash
 from langgraph.checkpoint.base import id as real_id
 
 from graphgen_runtime.checkpoint.base.id import uuid6
-from graphgen_runtime.engine import clock as ids
+from graphgen_runtime.engine import names as ids
 from graphgen_runtime.engine.xxh3 import portable_xxh3_128_hex
 
 

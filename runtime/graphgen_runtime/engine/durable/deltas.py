@@ -18,9 +18,8 @@ from graphgen_runtime.engine.names import INTERRUPT, MISSING
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
-    from graphgen_runtime.engine.durable.ledger import Ledger
+    from graphgen_runtime.engine.durable.ledger import Ledger, Pending
     from graphgen_runtime.engine.durable.saving import Access
-    from graphgen_runtime.engine.durable.session import Pending
 
 COUNTERS = "counters_since_delta_snapshot"
 _MOST_STEPS_BETWEEN_SNAPSHOTS = int(os.environ.get("LANGGRAPH_DELTA_MAX_SUPERSTEPS_SINCE_SNAPSHOT", 5000))

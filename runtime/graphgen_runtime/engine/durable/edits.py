@@ -13,9 +13,8 @@ from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, Config, comple
 from graphgen_runtime.engine.core.hooks import Hooks
 from graphgen_runtime.engine.core.task import all_writes, finish_inline, identify_messages, restore_writes, sends_first
 from graphgen_runtime.engine.durable.deltas import COUNTERS
-from graphgen_runtime.engine.durable.ledger import Ledger
+from graphgen_runtime.engine.durable.ledger import Ledger, Pending
 from graphgen_runtime.engine.durable.saving import with_checkpoint_map
-from graphgen_runtime.engine.durable.session import Pending
 from graphgen_runtime.engine.durable.snapshots import Thread, next_tasks
 from graphgen_runtime.engine.names import CONF, END, INPUT, INTERRUPT, START, new_checkpoint_id, timestamp
 from graphgen_runtime.errors import InvalidUpdateError

@@ -18,9 +18,8 @@ from graphgen_runtime.engine.core.config import (
 from graphgen_runtime.engine.core.run import Run
 from graphgen_runtime.engine.core.stream import interrupt_as_dict
 from graphgen_runtime.engine.core.task import as_result, restore_writes, sends_first
-from graphgen_runtime.engine.durable.ledger import Ledger
+from graphgen_runtime.engine.durable.ledger import Ledger, Outcome, Pending
 from graphgen_runtime.engine.durable.saving import Access, allowing_schemas, with_checkpoint_map
-from graphgen_runtime.engine.durable.session import Outcome, Pending
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_CHECKPOINTER
 from graphgen_runtime.values.snapshots import PregelTask, StateSnapshot
 
