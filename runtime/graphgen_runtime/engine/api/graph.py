@@ -13,7 +13,7 @@ from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, Config, merge_
 from graphgen_runtime.engine.core.program import CompiledGraph, Program
 from graphgen_runtime.engine.core.task import finish_inline
 from graphgen_runtime.engine.drivers import sync
-from graphgen_runtime.engine.names import NS_SEP, START
+from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, START
 from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
 
 if TYPE_CHECKING:
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from graphgen_runtime.values.snapshots import StateSnapshot
 
 _STREAM_ONLY_OPTIONS = ("print_mode", "debug", "subgraphs")
+_INVOKE_DEFAULTS = {
+    "context": None,
+    "stream_mode": "values",
+    "print_mode": (),
+    **dict.fromkeys(("output_keys", "interrupt_before", "interrupt_after", "durability", "control")),
+}
 
 
 class Typed(Generic[StateT, ContextT, InputT, OutputT]):
@@ -68,17 +74,28 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
 
         return {name: PregelNode(node) for name, node in self.program.nodes.items()}
 
+    # On LangGraph `invoke` is a loop over `stream`, and wrappers of `stream` count on that. Here it is one only if
+    # there is such a wrapper, or an option that needs chunks.
+
     def invoke(self, input: Any, config: Any = None, **options: Any) -> Any:
-        if (options or self.debug) and (streamed := self._as_stream(options)):
-            return self._fold(list(self.stream(input, config, **streamed)), options)
+        is_wrapped = type(self).stream is not _STREAM or "stream" in self.__dict__
+        if is_wrapped or (options or self.debug) and self._needs_chunks(options):
+            result = _Result(self, options)
+            for chunk in self.stream(input, config, **result.stream_options):
+                result.add(chunk)
+            return result.value()
         run = start_run(self, input, config, options)
         for _ in sync.drive(run):
             pass
         return run.result()
 
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
-        if (options or self.debug) and (streamed := self._as_stream(options)):
-            return self._fold([chunk async for chunk in self.astream(input, config, **streamed)], options)
+        is_wrapped = type(self).astream is not _ASTREAM or "astream" in self.__dict__
+        if is_wrapped or (options or self.debug) and self._needs_chunks(options):
+            result = _Result(self, options)
+            async for chunk in self.astream(input, config, **result.stream_options):
+                result.add(chunk)
+            return result.value()
         import graphgen_runtime.engine.drivers.aio as aio
 
         run = start_run(self, input, config, options, aio.asyncio.get_running_loop())
@@ -89,26 +106,31 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
     def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         yield from sync.drive(start_run(self, input, config, options, streams=True))
 
-    def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
+    async def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
         import graphgen_runtime.engine.drivers.aio as aio
 
-        return aio.drive(lambda loop: start_run(self, input, config, options, loop, streams=True))
+        run = start_run(self, input, config, options, aio.asyncio.get_running_loop(), streams=True)
+        chunks: Any = aio.drive(lambda _: run)
+        # The event loop must not learn of the inner generator: at shutdown it would close both at once.
+        hooks = sys.get_asyncgen_hooks()
+        sys.set_asyncgen_hooks(None, id)
+        pending = anext(chunks)
+        sys.set_asyncgen_hooks(*hooks)
+        try:
+            while True:
+                chunk = await pending
+                try:
+                    yield chunk
+                except BaseException as thrown:
+                    pending = chunks.athrow(thrown)
+                else:
+                    pending = anext(chunks)
+        except StopAsyncIteration:
+            return
 
-    def _as_stream(self, options: dict[str, Any]) -> dict[str, Any] | None:
-        """The options of the stream that has to stand in for this `invoke`, if it needs chunks."""
-        mode, is_typed = options.get("stream_mode", "values"), options.get("version") == "v2"
-        if mode == "values" and not (is_typed or self.debug or any(map(options.get, _STREAM_ONLY_OPTIONS))):
-            return None
-        keys = self.output_channels if options.get("output_keys") is None else options["output_keys"]
-        both = mode == "values" and not is_typed
-        return {**options, "output_keys": keys, "stream_mode": ["updates", "values"] if both else mode}
-
-    def _fold(self, chunks: list[Any], options: dict[str, Any]) -> Any:
-        if options.get("stream_mode", "values") != "values":
-            return chunks
-        from graphgen_runtime.engine.core.stream import fold_chunks
-
-        return fold_chunks(chunks, options.get("version", "v1"))
+    def _needs_chunks(self, options: dict[str, Any]) -> bool:
+        is_plain = options.get("stream_mode", "values") == "values" and options.get("version") != "v2"
+        return not is_plain or self.debug or any(map(options.get, _STREAM_ONLY_OPTIONS))
 
     def _batch(self, inputs: Sequence[Any], config: Any, return_exceptions: bool, options: Any) -> Batch:
         from graphgen_runtime.engine.drivers.batch import Batch
@@ -258,6 +280,48 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
         from graphgen_runtime.engine.bridge.runnable import runnable_attribute
 
         return runnable_attribute(self, name)
+
+
+_STREAM, _ASTREAM = Pregel.stream, Pregel.astream
+
+
+class _Result:
+    """What `invoke` returns, gathered from the chunks of the stream that stands in for it."""
+
+    def __init__(self, graph: Pregel, options: dict[str, Any]) -> None:
+        self.stream_options = given = {**_INVOKE_DEFAULTS, **options}
+        self.is_typed = given.get("version") == "v2"
+        self.chunks: list[Any] | None = None if given["stream_mode"] == "values" else []
+        self.latest: Any = None
+        self.interrupts: list[Any] = []
+        if given["output_keys"] is None:
+            given["output_keys"] = graph.output_channels
+        if not self.is_typed:
+            given.pop("version", None)
+            if self.chunks is None:
+                given["stream_mode"] = ["updates", "values"]
+
+    def add(self, chunk: Any) -> None:
+        if self.chunks is not None:
+            self.chunks.append(chunk)
+        elif self.is_typed:
+            self.latest = chunk["data"]
+            self.interrupts += chunk.get("interrupts", ())
+        elif chunk[-2] == "values":
+            self.latest = chunk[-1]
+        elif isinstance(chunk[-1], dict):
+            self.interrupts += chunk[-1].get(INTERRUPT, ())
+
+    def value(self) -> Any:
+        if self.chunks is not None:
+            return self.chunks
+        if self.is_typed:
+            from graphgen_runtime.values.control import GraphOutput
+
+            return GraphOutput(self.latest, tuple(self.interrupts))
+        if self.interrupts:
+            return {**(self.latest if isinstance(self.latest, dict) else {}), INTERRUPT: self.interrupts}
+        return self.latest
 
 
 class CompiledStateGraph(Pregel[StateT, ContextT, InputT, OutputT]):

@@ -251,7 +251,7 @@ def build_config(task: Task) -> dict[str, Any]:
         names.CONFIG_KEY_TASK: task,
         names.CONFIG_KEY_TASK_ID: task.id(),
         names.CONFIG_KEY_SEND: partial(_write_early, task),
-        names.CONFIG_KEY_READ: partial(_read_keys, task),
+        names.CONFIG_KEY_READ: partial(_read_keys, task, run.program.keys, run.program.managed),
         names.CONFIG_KEY_READ_STATE: partial(run.read, task),
         names.CONFIG_KEY_CHECKPOINTER: run.settings.saver,
         "checkpoint_map": {**outer.get("checkpoint_map", {}), outer.get("checkpoint_ns", ""): checkpoint_id},
@@ -320,7 +320,8 @@ def _write_early(task: Task, writes: Sequence[tuple[str, Any]]) -> None:
     task.add_earlier({key: value} for key, value in writes)
 
 
-def _read_keys(task: Task, select: str | Sequence[str], fresh: bool = False) -> Any:
+def _read_keys(task: Task, channels: Any, managed: Any, select: str | Sequence[str], fresh: bool = False) -> Any:
+    """`ToolNode` finds the keys to ask for among the bound arguments: `channels` second, and `managed` third."""
     keys = (select,) if isinstance(select, str) else tuple(select)
     values = task.run.select(task.state_with_writes(frozenset(keys)) if fresh else task.run.state, keys, task)
     return values.get(select) if isinstance(select, str) else values
