@@ -48,7 +48,7 @@ LAYERS = {
     ),
     "compat": Layer(
         "This rarely used part of LangGraph's API",
-        "v1 aliases compat func engine.unsupported engine.api.nodes version pregel.* values.annotations",
+        "__main__ v1 aliases compat func engine.unsupported engine.api.nodes version pregel.* values.annotations",
         "nodes",
     ),
 }

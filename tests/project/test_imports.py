@@ -21,7 +21,7 @@ RUNTIME = [
     "engine.bridge stream callbacks",
     "engine.drivers engine.durable engine.executors engine.drawing",
     "engine.api",
-    "v1 v2 aliases compat constants config runtime types func graph pregel utils _internal",
+    "__main__ v1 v2 aliases compat constants config runtime types func graph pregel utils _internal",
 ]
 COMPILER = [
     "diagnostics limits lines plan",
@@ -33,7 +33,7 @@ COMPILER = [
     "emit",
     "build",
     "review bundle",
-    "cli __main__",
+    "cli __main__ pytest_plugin",
 ]
 
 
