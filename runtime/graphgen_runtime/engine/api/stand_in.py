@@ -107,10 +107,10 @@ class StateGraph(Builder[StateT, ContextT, InputT, OutputT], metaclass=ABCMeta):
     def _changing(self, method: str) -> None:
         self.toolchain.record(self, method)
         if self.compiled:
-            import logging
+            from graphgen_runtime.engine.logs import WARNING, log
 
             message = "%s() on a graph that has already been compiled: the compiled graph does not change."
-            logging.getLogger("graphgen").warning(message, method)
+            log("langgraph.graph.state", WARNING, message, method)
 
     def add_node(self, node: Any, action: Any = None, **options: Any) -> Self:
         """Options: `defer`, `metadata`, `input_schema`, `destinations`, `retry_policy`, `cache_policy`, `timeout`,

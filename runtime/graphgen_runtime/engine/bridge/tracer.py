@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from graphgen_runtime.engine.bridge.configs import manager_for
 from graphgen_runtime.engine.bridge.messages import MessagesHandler, StreamHandler
 from graphgen_runtime.engine.bridge.spans import Span
 from graphgen_runtime.engine.bridge.steps import steps_of
+from graphgen_runtime.engine.logs import ERROR, log
 from graphgen_runtime.engine.names import CONF, NS_SEP
 from graphgen_runtime.engine.unsupported import refuse
 
@@ -186,6 +186,6 @@ class _Processed:
 def _process(processor: Callable[[Any], Any] | None, value: Any) -> Any:
     try:
         return processor(value) if processor else value
-    except Exception:
-        logging.getLogger("graphgen").exception("A TracePolicy raised, so the trace holds the whole value")
+    except Exception as error:
+        log("langgraph", ERROR, "A TracePolicy raised, so the trace holds the whole value", error=error)
         return value

@@ -151,9 +151,11 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
         await sys.modules["asyncio"].sleep(delay)
     else:
         time.sleep(delay)
-    if logging := sys.modules.get("logging"):  # if nothing imported it, nothing listens
+    if "logging" in sys.modules:  # if nothing imported it, nothing listens
+        from graphgen_runtime.engine.logs import INFO, log
+
         message = "Retrying task %s after %.2f seconds (attempt %d)"
-        logging.getLogger("graphgen").info(message, task.node.name, delay, task.attempt, exc_info=error)
+        log("langgraph.pregel._retry", INFO, message, task.node.name, delay, task.attempt, error=error)
     task.attempt += 1
     task.asked, task.known_config = 0, None
     task.take_writes_of(task.run.new_task(task.node))  # which has none

@@ -343,6 +343,6 @@ def _in_order(labels: tuple[str, ...]) -> list[str]:
 
 
 def _warn(message: str, *values: Any) -> None:
-    import logging
+    from graphgen_runtime.engine.logs import WARNING, log
 
-    logging.getLogger("graphgen").warning(message, *values)
+    log("langgraph", WARNING, message, *values)
