@@ -275,13 +275,6 @@ def test_a_trace_policy_changes_only_what_tracers_record():
     assert recorder.tree()[0]["children"][0]["outputs"] == {"log": ["secret"]}
 
 
-def test_graph_callback_handlers_are_refused():
-    from graphgen_runtime.callbacks import GraphCallbackHandler
-
-    with pytest.raises(NotImplementedError, match="GraphCallbackHandler.*get_state"):
-        sends(OURS).invoke({"log": []}, {"callbacks": [GraphCallbackHandler()]})
-
-
 @pytest.mark.parametrize("method", ["invoke", "ainvoke"])
 def test_langsmith_sees_traceable_functions_under_their_node(method):
     from langsmith import Client, traceable, tracing_context

@@ -16,7 +16,6 @@ UNSUPPORTED = {
     "pregel.main.NodeBuilder": _USE_A_BUILDER,
     "pregel.remote.RemoteGraph": "Call the server from a node, with the langgraph-sdk client.",
     "types.PregelExecutableTask": "Read a thread's tasks from get_state().tasks, or stream the mode 'tasks'.",
-    "callbacks.GraphCallbackHandler": "Read pauses from '__interrupt__' in the run's output, or from get_state().",
 }
 
 

@@ -11,15 +11,15 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.tracers.base import BaseTracer
 
-from graphgen_runtime.callbacks import GraphCallbackHandler
+from graphgen_runtime.callbacks import GraphCallbacks, GraphInterruptEvent, GraphLifecycleStatus, GraphResumeEvent
 from graphgen_runtime.engine.bridge import MESSAGE_EVENTS, ambient
 from graphgen_runtime.engine.bridge.configs import manager_for
 from graphgen_runtime.engine.bridge.messages import MessagesHandler, StreamHandler
 from graphgen_runtime.engine.bridge.spans import Span
 from graphgen_runtime.engine.bridge.steps import steps_of
 from graphgen_runtime.engine.logs import ERROR, log
-from graphgen_runtime.engine.names import CONF, NS_SEP
-from graphgen_runtime.engine.unsupported import refuse
+from graphgen_runtime.engine.names import CONF, NS_SEP, new_checkpoint_id
+from graphgen_runtime.errors import GraphInterrupt
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
@@ -44,8 +44,7 @@ def watch(run: Run, name: str) -> None:
 
 def _with_stream_handlers(run: Run, outbox: Outbox, handlers: list[Any]) -> list[Any]:
     """The handlers that the run's tasks inherit, with those that feed its stream."""
-    namespace = run.namespace()
-    arguments = outbox.put, outbox.subgraphs, tuple(namespace.split(NS_SEP)) if namespace else ()
+    arguments = outbox.put, outbox.subgraphs, _path(run)
     if "messages" in outbox.modes:
         if outbox.version == "v2" and run.config()[CONF].get(MESSAGE_EVENTS):
             from graphgen_runtime.engine.bridge.v3_handlers import MessageEventsHandler
@@ -71,8 +70,6 @@ def _unwatched_callbacks(of_run: Any, task: Task) -> Any:
 
 class Tracer:
     def __init__(self, run: Run, manager: Any, name: str) -> None:
-        if any(isinstance(handler, GraphCallbackHandler) for handler in manager.handlers):
-            refuse("callbacks.GraphCallbackHandler")
         config = run.config()
         self.span = Span(manager, run.input, config.get("run_name", name), config.get("run_id"))
         # These are the handlers of `astream_events` and `astream_log`, which want each Runnable's chunks.
@@ -84,6 +81,23 @@ class Tracer:
 
     async def start(self) -> None:
         await self.span.__aenter__()
+
+    async def resumed(self, run: Run) -> None:
+        await self._announce(run, GraphCallbacks.on_resume, partial(GraphResumeEvent, status="pending"))
+
+    async def paused(self, run: Run) -> None:
+        event = partial(GraphInterruptEvent, status=_kind_of_pause(run), interrupts=tuple(run.interrupts))
+        await self._announce(run, GraphCallbacks.on_interrupt, event)
+
+    async def _announce(self, run: Run, method: Callable[..., Any], event: Callable[..., Any]) -> None:
+        callbacks = GraphCallbacks(run.config(), self.span.started.run_id, self.span.manager.is_async)
+        if callbacks.handlers:
+            session: Any = run.hooks.saver
+            # As on LangGraph, a run that saves nothing still names a checkpoint.
+            checkpoint_id = session.ledger.id if session else new_checkpoint_id(run.step)
+            told = method(callbacks, event(callbacks.run_id, checkpoint_id=checkpoint_id, checkpoint_ns=_path(run)))
+            if callbacks.is_async:
+                await told
 
     async def end(self, output: Any, error: BaseException | None) -> None:
         if hasattr(self.span, "started"):  # unless a handler raised at the start
@@ -121,6 +135,17 @@ class Tracer:
                 inner, partial(step.ainvoke if span.manager.is_async else step.invoke, value, inner)
             )
         return value
+
+
+def _path(run: Run) -> tuple[str, ...]:
+    namespace = run.namespace()
+    return tuple(namespace.split(NS_SEP)) if namespace else ()
+
+
+def _kind_of_pause(run: Run) -> GraphLifecycleStatus:
+    if run.interrupts or any(isinstance(task.error, GraphInterrupt) for task in run.tasks):
+        return "pending"  # it came from inside a task, which may have met a subgraph's breakpoint
+    return "interrupt_before" if run.tasks else "interrupt_after"
 
 
 async def _stream_through(chain: list[tuple[Any, Any]], input: Any) -> Any:
