@@ -63,6 +63,8 @@ if TYPE_CHECKING:
         async def attempt(self, task: Task) -> None:
             """Run the task's function in place of the driver."""
 
+        async def resumed(self, run: Run) -> None: ...
+        async def paused(self, run: Run) -> None: ...
         async def end(self, output: Any, error: BaseException | None) -> None: ...
 
 
@@ -105,6 +107,8 @@ class Hooks:
         if self.tracer:
             await self.tracer.start()
         resumes = await self.saver.open() if self.saver else _take_unsaved_input(run)
+        if resumes and self.tracer:
+            await self.tracer.resumed(run)
         if resumes and self.keeps_values:
             self._show_values(run)
         run.is_silent = self.keeps_values or not resumes
@@ -166,6 +170,8 @@ class Hooks:
             if isinstance(error, GraphInterrupt) and run.settings.parent is None:
                 self._pause(run, error.with_traceback(None))
                 error = None
+                if self.tracer:
+                    await self.tracer.paused(run)
         except BaseException as late:
             error = late if error is None or isinstance(error, (GraphBubbleUp, GeneratorExit)) else error
         # Without these cycles the run's state is freed at once, and not by the next garbage collection.
