@@ -34,8 +34,12 @@ LAYERS = {
     "store": Layer("The store", "store values.store_ops"),
     "channels": Layer("A channel class or a managed value", "channels managed"),
     "policies": Layer("A retry, timeout or cache policy", "values.retry values.policies", "timeout step_timeout"),
-    "builder": Layer("StateGraph", "engine.api.stand_in"),
-    "late": Layer("Wiring a shape that was not compiled", "engine.api.late engine.api.validate", needs="builder"),
+    "builder": Layer("StateGraph", "engine.api.stand_in", "branches"),
+    "late": Layer(
+        "Wiring a shape that was not compiled",
+        "engine.api.late engine.api.node_function engine.api.validate",
+        needs="builder",
+    ),
     "subgraphs": Layer("Looking for subgraphs", "engine.bridge.subgraphs", "get_subgraphs aget_subgraphs"),
     "drawing": Layer("get_graph()", "engine.drawing", "get_graph aget_graph", "subgraphs"),
     "executors": Layer("Running nodes on an Executor", "executors engine.executors", "graphgen_executors"),
@@ -48,8 +52,10 @@ LAYERS = {
     ),
     "compat": Layer(
         "This rarely used part of LangGraph's API",
-        "__main__ v1 aliases compat func engine.unsupported engine.api.nodes version pregel.* values.annotations",
-        "nodes",
+        "__main__ v1 aliases compat func engine.unsupported version pregel.* values.annotations values.tool_events "
+        "engine.api.nodes engine.api.actions engine.api.attributes engine.api.branches engine.api.channel_views",
+        "nodes channels managed branches trigger_to_nodes output_channels",
+        "channels subgraphs",
     ),
 }
 

@@ -32,6 +32,8 @@ _EDGE_SETS = ("edges", "waiting_edges")
 _SET_CHANGES = re.compile(r"add|discard|remove|pop|clear|\w*update")
 _COPIES = ("copy.copy", "copy.deepcopy")
 _ONLY_LOOK = ("cast", "isinstance", "issubclass", "print", "hasattr", "signature")
+# A rewritten builder calls these as the source did, once it sees that they were replaced.
+_STILL_CALLED = ("add_node", "set_node_defaults", "validate", "compile")
 _PATCH_TARGET = re.compile(r"([\w.]+\.)?StateGraph\.\w+")
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -74,12 +76,13 @@ class Reach:
 
     @cached_property
     def class_patch(self) -> Site | None:
-        """A place where the program may replace a method of `StateGraph`, which a rewritten builder would not call."""
+        """A place where the program may replace a method of `StateGraph` whose calls the rewrite deletes or changes."""
         for module in self.neighbours.modules:
             index = module.index
             for node in index.nodes(ast.Attribute):
                 if not isinstance(node.ctx, ast.Load) and index.api_name(node.value) == "StateGraph":
-                    return module.site(node.lineno)
+                    if node.attr not in _STILL_CALLED:
+                        return module.site(node.lineno)
             for call in index.nodes(ast.Call):
                 if call not in self.claimed and last_name(call.func) not in _ONLY_LOOK and _names_class(index, call):
                     return module.site(call.lineno)
@@ -182,7 +185,9 @@ def _is_discarded(index: ModuleIndex, call: ast.Call) -> bool:
 
 def _names_class(index: ModuleIndex, call: ast.Call) -> bool:
     """As `setattr(StateGraph, ...)` and `patch("langgraph.graph.StateGraph.add_node")` do."""
-    texts = (each.value for each in call.args if isinstance(each, ast.Constant) and isinstance(each.value, str))
+    texts = [each.value for each in call.args if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+    if texts and texts[0].rpartition(".")[2] in _STILL_CALLED:
+        return False
     return any(index.api_name(each) == "StateGraph" for each in call.args[:1]) or any(
         map(_PATCH_TARGET.fullmatch, texts)
     )

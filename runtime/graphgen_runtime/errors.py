@@ -110,6 +110,16 @@ class NodeTimeoutError(Exception):
         self.timeout, self.idle_timeout, self.run_timeout = timeout, idle_timeout, run_timeout
 
 
+class UnknownInterruptError(Exception):
+    """For programs to catch. LangGraph 1.3 raises it only in a private mode of its server's, which graphgen lacks."""
+
+    def __init__(
+        self, message: str, *, reason: str, interrupt_ids: Sequence[str] = (), pending_ids: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.reason, self.interrupt_ids, self.pending_ids = reason, tuple(interrupt_ids), tuple(pending_ids)
+
+
 def mark_invalid_resume(error: BaseException) -> None:
     setattr(error, _INVALID_RESUME, True)
 

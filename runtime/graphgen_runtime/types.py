@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from graphgen_runtime.values.retry import *  # noqa: F403
     from graphgen_runtime.values.send import *  # noqa: F403
     from graphgen_runtime.values.snapshots import *  # noqa: F403
+    from graphgen_runtime.values.tool_events import *  # noqa: F403
 
 _HOMES = {
     "values.send": "Send",
@@ -22,6 +23,7 @@ _HOMES = {
     "values.annotations": "All Checkpointer CheckpointPayload CheckpointStreamPart CheckpointTask CustomStreamPart "
     "DebugPayload DebugStreamPart Durability MessagesStreamPart StreamMode StreamPart StreamWriter TaskPayload "
     "TaskResultPayload TasksStreamPart UpdatesStreamPart ValuesStreamPart",
+    "values.tool_events": "ToolsPayload ToolsStreamPart",
     "engine.core.config": "interrupt",
     "engine.unsupported": "PregelExecutableTask",
     "engine.api.builders": "ensure_valid_checkpointer",

@@ -109,7 +109,7 @@ def test_a_replaced_method_of_the_class_is_called(tmp_path, patch):
         {patch}
     """
     space, build = compiled(tmp_path, {"app.py": "import patches\n" + APP, "patches.py": patches})
-    assert "patches.py:6 may replace a method" in build.stayed[0].reason
+    assert not build.stayed
     assert space.log_of() == "A B"
 
 

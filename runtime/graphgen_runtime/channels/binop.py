@@ -11,11 +11,23 @@ from graphgen_runtime.engine.names import MISSING
 class BinaryOperatorAggregate(ValueChannel):
     """Folds each write in with `operator`. A key with a reducer behaves like this."""
 
+    before_change: Callable[[], None] | None = None  # raises, if this only shows a compiled graph's reducer
+
     def __init__(self, typ: Any, operator: Callable[[Any, Any], Any]) -> None:
         super().__init__(typ)
         self.operator = operator
         self.make_initial = initial_factory(typ) or (lambda: MISSING)
         self.value = self.make_initial()
+
+    @property
+    def operator(self) -> Callable[[Any, Any], Any]:
+        return self._operator
+
+    @operator.setter
+    def operator(self, operator: Callable[[Any, Any], Any]) -> None:
+        if self.before_change:
+            self.before_change()
+        self._operator = operator
 
     def update(self, values: Sequence[Any]) -> bool:
         reduce = guard_reducer(self.operator)

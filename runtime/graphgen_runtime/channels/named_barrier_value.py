@@ -16,6 +16,10 @@ class NamedBarrierValue(ValueChannel):
         self.names = names
         self.value = set()
 
+    @property
+    def seen(self) -> set[Any]:
+        return self.value
+
     def update(self, values: Sequence[Any]) -> bool:
         for value in values:
             if value not in self.names:

@@ -20,6 +20,10 @@ class Topic(ValueChannel):
     def ValueType(self) -> Any:
         return GenericAlias(Sequence, self.typ)
 
+    @property
+    def values(self) -> list[Any]:
+        return self.value
+
     def update(self, values: Sequence[Any]) -> bool:
         items = [item for value in values for item in (value if isinstance(value, list) else (value,))]
         changed = bool(items or (self.value and not self.accumulate))

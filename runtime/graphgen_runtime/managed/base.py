@@ -15,6 +15,7 @@ class ManagedValue(Generic[V]):
 
 
 ManagedValueSpec = type[ManagedValue[Any]]
+ManagedValueMapping = dict[str, ManagedValueSpec]
 
 
 def is_managed_value(value: Any) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from graphgen_runtime.engine.api.graph import CompiledStateGraph, Typed
 from graphgen_runtime.engine.core.attempts import sync_timeout_error
@@ -18,8 +19,53 @@ from graphgen_runtime.engine.core.wiring import Wiring
 from graphgen_runtime.errors import ShapeError
 from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
 
+_STAND_IN = "graphgen_runtime.engine.api.stand_in"
+
+
+class StateNodeSpec(NodeSpec):
+    """What `builder.nodes` holds."""
+
+    _earlier: Sequence[Action] = ()
+
+    @property
+    def runnable(self) -> Any:
+        from graphgen_runtime.engine.api.actions import runnable_of
+
+        return runnable_of(self.action, self.name)
+
+    @runnable.setter
+    def runnable(self, given: Any) -> None:
+        from graphgen_runtime.engine.api.actions import replacement
+
+        before, self.action = self.action, replacement(given, self.name)
+        self._earlier = (*self._earlier, before)
+
+    @runnable.deleter
+    def runnable(self) -> None:
+        """This is how `mock.patch.object` undoes what it has set."""
+        *self._earlier, self.action = self._earlier
+
+    @property
+    def error_handler_node(self) -> str | None:
+        return self.handler_name
+
 
 class Builder(Collector, Typed[StateT, ContextT, InputT, OutputT]):
+    _spec_class = StateNodeSpec
+    compiled = False
+
+    @property
+    def channels(self) -> dict[str, Any]:
+        from graphgen_runtime.engine.api.channel_views import of_builder
+
+        return of_builder(self.fields, "channels")
+
+    @property
+    def managed(self) -> dict[str, Any]:
+        from graphgen_runtime.engine.api.channel_views import of_builder
+
+        return of_builder(self.fields, "managed")
+
     def _wiring(self, interrupts: list[str]) -> Wiring:
         raise NotImplementedError
 
@@ -55,32 +101,54 @@ class Builder(Collector, Typed[StateT, ContextT, InputT, OutputT]):
             graph.checkpointer = allowing_schemas(checkpointer, graph)
         graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
         graph.debug, graph.name, graph.stream_transformers = debug, name or "LangGraph", tuple(transformers or ())
-        return graph
+        self.compiled = True
+        return graph.validate()
 
 
 class Binder(Builder[StateT, ContextT, InputT, OutputT]):
     """What a plain builder becomes: it binds callables to a wiring that already has the edges."""
 
     def __init__(self, wiring: Wiring, *schemas: Any, **keywords: Any) -> None:
-        super().__init__(*schemas, **keywords)
         self.wiring = wiring
         self.sequence_edges: list[tuple[str, str]] = []
+        if self._follows_patch():
+            type(self).__init__(self, *schemas, **keywords)
+        else:
+            super().__init__(*schemas, **keywords)
 
-    def bind(self, node: Any, action: Any = None, **options: Any) -> Self:
-        self._add_node(node, action, **options)
+    def _follows_patch(self) -> bool:
+        """If a method of `StateGraph` has been replaced, this becomes a builder that calls it."""
+        patched = getattr(sys.modules.get(_STAND_IN), "PatchedBuilder", None)
+        return patched is not None and patched.takes_over(self)
+
+    def bind(self, *arguments: Any, **options: Any) -> Self:
+        if self._follows_patch():
+            return self.bind(*arguments, **options)
+        self._add_node(*arguments, **options)
         return self
 
     def bind_sequence(self, nodes: Sequence[Any]) -> Self:
-        self.sequence_edges += self._add_sequence(nodes)
+        if self._follows_patch():
+            return self.bind_sequence(nodes)
+        self.sequence_edges += self._add_sequence(nodes, self._add_node)
         return self
 
     def bind_router(self, source: str, path: Any, path_map: Any = None) -> Self:
+        if self._follows_patch():
+            return self.bind_router(source, path, path_map)
         self._add_router(source, path, path_map)
         return self
 
     def bind_defaults(self, **defaults: Any) -> Self:
+        if self._follows_patch():
+            return self.bind_defaults(**defaults)
         self._set_defaults(**defaults)
         return self
+
+    if not TYPE_CHECKING:
+
+        def compile(self, *arguments: Any, **options: Any) -> Any:
+            return (self if self._follows_patch() else super()).compile(*arguments, **options)
 
     @cached_property
     def edges(self) -> set[tuple[str, str]]:
@@ -99,7 +167,10 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
 
     def validate(self, interrupt: Sequence[str] | None = None) -> Self:
         """Only a valid graph has a wiring, and `compile` checks that this is that graph."""
+        if self._follows_patch():
+            return self.validate(interrupt)
         _check_breakpoints(interrupt or (), self.all_nodes())
+        self.compiled = True
         return self
 
     def shape(self) -> Shape:
@@ -124,7 +195,11 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
         touched = vars(self).keys() & {"edges", "waiting_edges"}
         if touched and (self.edges, self.waiting_edges) != (self._wired_edges(), self._wired_joins()):
             return self._reopened("The edges were changed")._wiring(interrupts)
+        if "branches" in vars(self):
+            return self._reopened("`branches` was set")._wiring(interrupts)
         if not fits(shape := self.shape(), self.wiring.shape()):
+            if any(spec.action.is_replacement for spec in self.nodes.values()):
+                return self._reopened("A node's runnable was replaced")._wiring(interrupts)
             from graphgen_runtime.engine.core.mismatch import shape_error
 
             raise shape_error(shape, [self.wiring])
@@ -133,6 +208,8 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("add_", "set_")):
             return getattr(self._reopened(f"{name}() was called"), name)
+        if name == "branches":  # whoever has them can edit them
+            return self._as_stand_in().branches
         raise AttributeError(f"a compiled builder has no attribute {name!r}")
 
     def _reopened(self, why: str) -> Any:
@@ -142,6 +219,9 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
                 f"{why} on a builder that was compiled as complete, with --strict. "
                 "Compile again with this code reached: name it as a target, or run it with --exercise."
             )
+        return self._as_stand_in()
+
+    def _as_stand_in(self) -> Any:
         # By its public name, as the program would: the stand-in is built on this module.
         return import_module("graphgen_runtime.graph.state").StateGraph._take_over(self)
 

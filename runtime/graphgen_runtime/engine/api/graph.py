@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
-from functools import cached_property
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Generic, Self
 
+from graphgen_runtime.engine.api.fixed import FixedDict, fixed_keys
 from graphgen_runtime.engine.api.launch import start_run
 from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, Config, merge_configs
 from graphgen_runtime.engine.core.program import CompiledGraph, Program
 from graphgen_runtime.engine.core.task import finish_inline
 from graphgen_runtime.engine.drivers import sync
-from graphgen_runtime.engine.names import INTERRUPT, NS_SEP, START
+from graphgen_runtime.engine.names import NS_SEP, START
 from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
 
 if TYPE_CHECKING:
@@ -22,12 +22,10 @@ if TYPE_CHECKING:
     from graphgen_runtime.values.snapshots import StateSnapshot
 
 _STREAM_ONLY_OPTIONS = ("print_mode", "debug", "subgraphs")
-_INVOKE_DEFAULTS = {
-    "context": None,
-    "stream_mode": "values",
-    "print_mode": (),
-    **dict.fromkeys(("output_keys", "interrupt_before", "interrupt_after", "durability", "control")),
-}
+# What the program bakes in. A subclass sets each of the first three once, and the others are made when asked for.
+_DESCRIPTIONS = frozenset(("output_channels", "stream_channels", "node_error_handler_map"))
+_VIEWS = frozenset(("nodes", "channels", "trigger_to_nodes"))
+_BAKED_IN = _DESCRIPTIONS | _VIEWS | {"input_channels", "retry_policy", "cache_policy"}
 
 
 class Typed(Generic[StateT, ContextT, InputT, OutputT]):
@@ -47,6 +45,12 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
     input_channels = START
     output_channels: str | list[str]
     stream_channels: str | list[str]
+    retry_policy: Any = ()  # for the nodes that have none, as is `cache_policy`
+    cache_policy: Any = None
+    stream_eager = False  # chunks come as soon as they can either way
+    if TYPE_CHECKING:
+        nodes: dict[str, PregelNode]
+        channels: dict[str, Any]
     # Runs read these each time, so a program may set them after `compile()`.
     name: str
     interrupt_before_nodes: Sequence[str]
@@ -68,19 +72,15 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
             tracing.adopt()
         return type(self)
 
-    @cached_property
-    def nodes(self) -> dict[str, PregelNode]:
-        from graphgen_runtime.engine.api.nodes import PregelNode
-
-        return {name: PregelNode(node) for name, node in self.program.nodes.items()}
-
     # On LangGraph `invoke` is a loop over `stream`, and wrappers of `stream` count on that. Here it is one only if
     # there is such a wrapper, or an option that needs chunks.
 
     def invoke(self, input: Any, config: Any = None, **options: Any) -> Any:
         is_wrapped = type(self).stream is not _STREAM or "stream" in self.__dict__
         if is_wrapped or (options or self.debug) and self._needs_chunks(options):
-            result = _Result(self, options)
+            from graphgen_runtime.engine.api.result import Result
+
+            result = Result(self.output_channels, options)
             for chunk in self.stream(input, config, **result.stream_options):
                 result.add(chunk)
             return result.value()
@@ -92,7 +92,9 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
         is_wrapped = type(self).astream is not _ASTREAM or "astream" in self.__dict__
         if is_wrapped or (options or self.debug) and self._needs_chunks(options):
-            result = _Result(self, options)
+            from graphgen_runtime.engine.api.result import Result
+
+            result = Result(self.output_channels, options)
             async for chunk in self.astream(input, config, **result.stream_options):
                 result.add(chunk)
             return result.value()
@@ -113,7 +115,7 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
         chunks: Any = aio.drive(lambda _: run)
         # The event loop must not learn of the inner generator: at shutdown it would close both at once.
         hooks = sys.get_asyncgen_hooks()
-        sys.set_asyncgen_hooks(None, id)
+        sys.set_asyncgen_hooks(None, lambda _: None)
         pending = anext(chunks)
         sys.set_asyncgen_hooks(*hooks)
         try:
@@ -186,12 +188,16 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
             yield await snapshot
 
     def update_state(self, config: Any, values: Any, as_node: str | None = None, task_id: str | None = None) -> Config:
-        return self.bulk_update_state(config, [[(values, as_node, task_id)]])
+        from graphgen_runtime.values.snapshots import StateUpdate
+
+        return self.bulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
     async def aupdate_state(
         self, config: Any, values: Any, as_node: str | None = None, task_id: str | None = None
     ) -> Config:
-        return await self.abulk_update_state(config, [[(values, as_node, task_id)]])
+        from graphgen_runtime.values.snapshots import StateUpdate
+
+        return await self.abulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
     def bulk_update_state(self, config: Any, supersteps: Sequence[Sequence[Any]]) -> Config:
         from graphgen_runtime.engine.durable.edits import update_state
@@ -256,11 +262,21 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
         return [self.stream_channels] if isinstance(self.stream_channels, str) else self.stream_channels
 
     def copy(self, update: dict[str, Any] | None = None) -> Self:
-        if unknown := [name for name in update or () if name not in vars(self) and name != "nodes"]:
-            raise TypeError(f"A compiled graph has no attribute {unknown[0]!r} for copy() to set")
         copied = object.__new__(type(self))
-        vars(copied).update(vars(self), **(update or {}))
+        vars(copied).update(self.__getstate__())
+        for name in _METHODS.intersection(vars(copied)):  # a wrapper on this graph's method would go on calling it
+            del vars(copied)[name]
+        for name, value in update.items() if update else ():
+            if name not in vars(self) and name not in _BAKED_IN and name != "stream_eager":
+                raise TypeError(f"A compiled graph has no attribute {name!r} for copy() to set")
+            setattr(copied, name, value)
         return copied
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own `nodes` and `channels`."""
+        state = vars(self).copy()
+        state.pop("_views", None)
+        return state
 
     def with_config(self, config: Any = None, **entries: Any) -> Self:
         return self.copy({"config": merge_configs(self.config, config, entries)})
@@ -268,7 +284,26 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
+        if name in _VIEWS:
+            from graphgen_runtime.engine.api.attributes import read
+
+            return read(self, name)
         return self._from_langchain(name)
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name in _BAKED_IN and (name not in _DESCRIPTIONS or name in vars(self)):
+                from graphgen_runtime.engine.api.attributes import write
+
+                write(self, name, value)
+            else:
+                object.__setattr__(self, name, value)
+
+        def __delattr__(self, name: str) -> None:
+            if name in ("retry_policy", "cache_policy"):  # as `mock.patch.object` ends
+                setattr(self, name, getattr(Pregel, name))
+            object.__delattr__(self, name)
 
     def __or__(self, other: Any) -> Any:
         return self._from_langchain("__or__")(other)
@@ -283,45 +318,10 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
 
 
 _STREAM, _ASTREAM = Pregel.stream, Pregel.astream
-
-
-class _Result:
-    """What `invoke` returns, gathered from the chunks of the stream that stands in for it."""
-
-    def __init__(self, graph: Pregel, options: dict[str, Any]) -> None:
-        self.stream_options = given = {**_INVOKE_DEFAULTS, **options}
-        self.is_typed = given.get("version") == "v2"
-        self.chunks: list[Any] | None = None if given["stream_mode"] == "values" else []
-        self.latest: Any = None
-        self.interrupts: list[Any] = []
-        if given["output_keys"] is None:
-            given["output_keys"] = graph.output_channels
-        if not self.is_typed:
-            given.pop("version", None)
-            if self.chunks is None:
-                given["stream_mode"] = ["updates", "values"]
-
-    def add(self, chunk: Any) -> None:
-        if self.chunks is not None:
-            self.chunks.append(chunk)
-        elif self.is_typed:
-            self.latest = chunk["data"]
-            self.interrupts += chunk.get("interrupts", ())
-        elif chunk[-2] == "values":
-            self.latest = chunk[-1]
-        elif isinstance(chunk[-1], dict):
-            self.interrupts += chunk[-1].get(INTERRUPT, ())
-
-    def value(self) -> Any:
-        if self.chunks is not None:
-            return self.chunks
-        if self.is_typed:
-            from graphgen_runtime.values.control import GraphOutput
-
-            return GraphOutput(self.latest, tuple(self.interrupts))
-        if self.interrupts:
-            return {**(self.latest if isinstance(self.latest, dict) else {}), INTERRUPT: self.interrupts}
-        return self.latest
+_METHODS = frozenset(name for name, member in vars(Pregel).items() if callable(member)) | {
+    "stream_events",
+    "astream_events",
+}
 
 
 class CompiledStateGraph(Pregel[StateT, ContextT, InputT, OutputT]):
@@ -330,9 +330,11 @@ class CompiledStateGraph(Pregel[StateT, ContextT, InputT, OutputT]):
         self.program = program
         self.wiring = program.wiring
         self.context_schema = builder.context_schema
-        self.output_channels, self.stream_channels = program.output_channels, program.stream_channels
+        self.output_channels = fixed_keys(program.output_channels, "graph.output_channels in place")
+        self.stream_channels = fixed_keys(program.stream_channels, "graph.stream_channels")
         handlers = ((name, node.handler) for name, node in program.nodes.items())
-        self.node_error_handler_map = {name: handler.name for name, handler in handlers if handler}
+        handled = {name: handler.name for name, handler in handlers if handler}
+        self.node_error_handler_map = FixedDict(handled, "graph.node_error_handler_map")
         self.name, self.stream_mode, self.stream_transformers, self.debug = "LangGraph", "updates", (), False
         self.config = self.checkpointer = self.store = self.cache = self.step_timeout = None
         self.interrupt_before_nodes, self.interrupt_after_nodes = [], []

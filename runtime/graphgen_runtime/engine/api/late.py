@@ -7,17 +7,12 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.shape import RouterShape, Shape, router_key
-from graphgen_runtime.engine.core.task import SUPPLIERS
-from graphgen_runtime.engine.core.wiring import Join, Live, Wiring
+from graphgen_runtime.engine.api.node_function import NodeFunction
+from graphgen_runtime.engine.core.shape import Shape, router_key
+from graphgen_runtime.engine.core.wiring import Join, Wiring
 from graphgen_runtime.engine.names import END, ROOT, START
-
-if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.task import Task
 
 _MOST_NAMED = 5
 _has_logged = False
@@ -55,52 +50,7 @@ class LateWiring(Wiring):
         routers, awaiting = dict(shape.routers), shape.awaiting()
         is_root = [key for key, _ in shape.keys] == [ROOT]
         for name, takes in ((START, ()), *((node.name, node.takes) for node in shape.nodes)):
-            node = _Node(name, takes, is_root, triggered[name], arrivals[name], routers.get(name, ()))
+            routing = [(router_key(name, index), router) for index, router in enumerate(routers.get(name, ()))]
+            call = None if name == START else (name, takes)
+            node = NodeFunction(call, is_root, triggered[name], arrivals[name], routing)
             self.functions[name] = node.awaiting if name in awaiting else node.plain
-
-
-class _Node:
-    def __init__(
-        self,
-        name: str,
-        takes: tuple[str, ...],
-        is_root: bool,
-        labels: list[str],
-        joins: list[Join],
-        routers: Sequence[RouterShape],
-    ) -> None:
-        self.call = None if name == START else _caller(name, takes)
-        self.is_root, self.labels, self.joins = is_root, labels, joins
-        self.routers = [
-            (_caller(router_key(name, index), router.takes), None if router.extras else router.reads)
-            for index, router in enumerate(routers)
-        ]
-
-    def plain(self, task: Task, live: Live) -> None:
-        self._write(task, self.call and self.call(task, live, task.input))
-        for call, reads in self.routers:
-            task.route(call(task, live, task.view(reads)))
-
-    async def awaiting(self, task: Task, live: Live) -> None:
-        self._write(task, self.call and await self.call(task, live, task.input))
-        for call, reads in self.routers:
-            task.route(await call(task, live, task.view(reads)))
-
-    def _write(self, task: Task, result: Any) -> None:
-        if self.call is None:
-            task.write_input()
-        elif self.is_root:
-            task.write_root(result)
-        else:
-            task.write(result)
-        task.trigger(*self.labels)
-        for join in self.joins:
-            task.arrive(join)
-
-
-def _caller(name: str, takes: tuple[str, ...]) -> Callable[[Task, Live, Any], Any]:
-    if not takes:
-        return lambda task, live, state: getattr(live, name)(state)
-    return lambda task, live, state: getattr(live, name)(
-        state, **{each: getattr(task, SUPPLIERS.get(each, each))() for each in takes}
-    )

@@ -20,7 +20,7 @@ _SCHEMA_METHODS = frozenset(
     "get_output_schema".split()
 )
 _SCHEMA_PROPERTIES = {"InputType": "input_type", "OutputType": "output_type"}
-_INTERNALS = frozenset("attach_branch attach_edge attach_node channels trigger_to_nodes".split())
+_INTERNALS = frozenset("attach_branch attach_edge attach_node schema_to_mapper".split())
 
 
 def runnable_attribute(graph: Any, name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from graphgen_runtime.engine.core.schemas import Field, read_fields
@@ -15,6 +15,8 @@ from graphgen_runtime.values.fields import is_model_class
 
 class Collector:
     """The part that a rewritten builder and the stand-in have in common."""
+
+    _spec_class = NodeSpec
 
     def __init__(
         self,
@@ -71,7 +73,7 @@ class Collector:
         old = _renamed("add_node", others, {"retry": "retry_policy", "input": "input_schema"})
         name, action = (node, action) if isinstance(node, str) else (name_of(node), node)
         self._check_node(name, action)
-        spec = NodeSpec(name, action, input_schema or old.get("input_schema"), self._locate())
+        spec = self._spec_class(name, action, input_schema or old.get("input_schema"), self._locate())
         spec.read_annotations(self.schemas)
         spec.input_schema = spec.input_schema or self.state_schema
         spec.defer = bool(defer)
@@ -80,7 +82,8 @@ class Collector:
         if destinations is not None:
             spec.ends = dict(destinations) if isinstance(destinations, dict) else tuple(destinations)
         if error_handler is not None:
-            self._add_handler(f"{ERROR_HANDLER_PREFIX}{name}", error_handler, spec.input_schema, self.nodes)
+            spec.handler_name = f"{ERROR_HANDLER_PREFIX}{name}"
+            self._add_handler(spec.handler_name, error_handler, spec.input_schema, self.nodes)
         self.nodes[name] = spec
         self._add_schema(spec.input_schema)
         return name
@@ -99,19 +102,20 @@ class Collector:
     def _add_handler(self, name: str, handler: Any, schema: Any, nodes: dict[str, NodeSpec]) -> None:
         if name in nodes:
             raise ValueError(f"The error handler needs the node name `{name}`, which already exists. Rename that node.")
-        nodes[name] = NodeSpec(name, handler, schema, self._locate())
+        nodes[name] = self._spec_class(name, handler, schema, self._locate())
         nodes[name].is_error_handler = True
 
-    def _add_sequence(self, nodes: Sequence[Any]) -> list[tuple[str, str]]:
-        """Add the nodes, and return the edges between them."""
+    def _add_sequence(self, nodes: Sequence[Any], add_node: Callable[..., Any]) -> Iterator[tuple[str, str]]:
+        """Add each node in turn, and give the edge that leads to it."""
         if not nodes:
             raise ValueError("Sequence requires at least one node.")
-        pairs = (
-            node if isinstance(node, tuple) else (getattr(node, "__name__", type(node).__name__), node)
-            for node in nodes
-        )
-        names = [self._add_node(*pair) for pair in pairs]
-        return list(zip(names, names[1:], strict=False))
+        previous = None
+        for node in nodes:
+            name, action = node if isinstance(node, tuple) else (getattr(node, "__name__", type(node).__name__), node)
+            add_node(name, action)
+            if previous is not None:
+                yield previous, name
+            previous = name
 
     def _add_router(self, source: str, path: Any, path_map: Any) -> None:
         router = RouterSpec(source, path, path_map, self.schemas, self._locate())
@@ -171,7 +175,7 @@ class Collector:
 
     def callable_names(self) -> tuple[tuple[str, str], ...]:
         """What the program calls each router, handler and reducer: by `router_key`, node name and `reducer_key`."""
-        named = {name: spec.runnable for name, spec in self.all_nodes().items() if spec.is_error_handler}
+        named = {name: spec.action.target for name, spec in self.all_nodes().items() if spec.is_error_handler}
         named |= {reducer_key(key): field.live for key, field in self.fields.items() if field.kind == REDUCER}
         for source, routers in self.routers.items():
             named |= {router_key(text(source), index): each.action.target for index, each in enumerate(routers)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import os
+from _weakrefset import WeakSet  # `weakref` has it too, and takes longer to import
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from types import ModuleType
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _CO_COROUTINE = 0x80
 _TRACING_SWITCHES = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2")
 _serials = itertools.count()
+PROGRAMS: WeakSet[Program] = WeakSet()  # for a change to a callable to reach every graph that has it
 
 
 class Router:
@@ -82,6 +84,8 @@ class Node:
 
 
 class Program:
+    policies: dict[str, Any] = {}  # those that were set on the compiled graph; replaced, never changed
+
     def __init__(self, wiring: Wiring, builder: Collector, specs: dict[str, NodeSpec]) -> None:
         self.wiring = wiring
         self.shape = wiring.shape()
@@ -95,6 +99,7 @@ class Program:
         self.children: dict[str, Any] | None = None  # the subgraph of each node, found on first use
         self.allowlist: Any = None  # the types that strict msgpack may load, or False if it is off; found on first use
         self.fingerprints: dict[str, bytes] = {}  # of cached nodes, made on first use
+        PROGRAMS.add(self)
 
     def _bind_keys(self, builder: Collector) -> None:
         self.fields = fields = dict(builder.fields)
@@ -173,6 +178,12 @@ class Program:
     @cached_property
     def async_live(self) -> Live:
         return self._make_live(is_async=True)
+
+    def forget_callables(self) -> None:
+        """One was replaced. Runs that are under way call the new one too."""
+        self.children, self.fingerprints = None, {}
+        for is_async, live in ((False, self.sync_live), (True, self.async_live)):
+            vars(live).update(vars(self._make_live(is_async)))
 
     def _make_live(self, is_async: bool) -> Live:
         """The callables that the wiring calls, in the form that this kind of run needs."""

@@ -28,9 +28,13 @@ _INJECTED: dict[str, tuple[Any, ...] | None] = {
 class Action:
     """A callable, a graph or a Runnable, with what the wiring must know to call it."""
 
-    __slots__ = ("target", "kind", "takes", "first_parameter")
+    __slots__ = ("target", "kind", "takes", "first_parameter", "shown", "is_replacement")
 
     def __init__(self, target: Any, name: str | None) -> None:
+        if getattr(type(target), "is_bound_function", False):
+            target = target.action.target
+        self.shown: Any = None  # the Runnable that a program was given for it
+        self.is_replacement = False  # a program put it in the place of what a builder call was given
         self.takes: tuple[str, ...] = ()
         self.first_parameter: str | None = None
         self.kind = RUNNABLE if is_runnable(target) else self._read_callable(target)

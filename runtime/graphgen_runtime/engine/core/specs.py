@@ -14,7 +14,7 @@ _WRITABLE_KEYS = (str, int, bool, type(None))
 
 
 class NodeSpec:
-    """The one record of a node's options. `builder.nodes` holds these, and their attributes are LangGraph's."""
+    """The one record of a node's options. Their names are LangGraph's."""
 
     # Those that `add_node` only passes on. A review compares each of them.
     OPTIONS = ("metadata", "retry_policy", "cache_policy", "timeout", "trace_policy")
@@ -26,7 +26,9 @@ class NodeSpec:
     timeout: Any = None
     defer = False
     is_error_handler = False
+    handler_name: str | None = None  # of its own error handler
     ends: Any = ()  # the declared destinations: names, or names with labels
+    inherited: frozenset[str] = frozenset()  # the options that are the compiled graph's, for lack of its own
 
     def __init__(self, name: str, action: Any, input_schema: Any, site: Site) -> None:
         self.name = name
@@ -52,6 +54,12 @@ class NodeSpec:
 
             value = TimeoutPolicy.coerce(value)
         setattr(self, name, value)
+
+    def inherit(self, policies: dict[str, Any]) -> None:
+        for name, policy in policies.items() if self.name != START else ():
+            if name in self.inherited or not getattr(self, name):
+                setattr(self, name, policy)
+                self.inherited |= {name}
 
     def retry_policies(self) -> tuple[Any, ...]:
         given = self.retry_policy or ()
