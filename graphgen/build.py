@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from graphgen import checks, limits
+from graphgen import checks, limits, versions
 from graphgen.diagnostics import Diagnostic, Site, refusal, stage
 from graphgen.emit import output as destination
 from graphgen.emit import refusals
@@ -145,13 +145,17 @@ def _read(project: Project, traced: Trace, output: Path, include: list[str], *, 
     in_use = [module for module in sources.modules.values() if not _is_unused_test(module, traced)]
     imports = [each for module in in_use for each in module.imports]
     requirements = find_requirements(in_use, sources.own_tops, traced, project)
+    versions.check({each.name: each.version for each in requirements.distributions} | traced.versions)
     setup = replace(_setup(in_use, imports, traced, requirements), jit=jit, strict=strict)
-    builders = sort_builders(in_use, traced)
+    if setup.real_storage:
+        versions.check_storage(in_use)
+    builders = sort_builders(in_use, traced, strict=strict)
     if jit:
         builders = replace(builders, plain={}, stayed=())
     elif traced.stops and not strict:
         builders = _loosened(builders)
     unsupported = [each for module in in_use for each in support_warnings(module, real_storage=setup.real_storage)]
+    unsupported += versions.missing_features(in_use)
     late = sorted([*traced.unfinished, *builders.unreached], key=lambda each: each.site or ())
     return _Reading(traced, selection, sources, builders, requirements, setup, tuple(late), tuple(unsupported))
 
@@ -217,7 +221,7 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         plans=tuple(plan for wiring in emitted.wirings.values() for plan in wiring.plans),
         stayed=builders.stayed,
         late=late,
-        warnings=(*warnings, *checks.findings(traced)),
+        warnings=(*warnings, *checks.findings(traced), *versions.other_langgraph()),
         requirements=requirements,
         setup=setup,
         project=project,

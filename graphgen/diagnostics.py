@@ -91,6 +91,11 @@ def remember_source(notebook: os.PathLike[str], source: str) -> None:
     linecache.cache[name] = (len(source), None, [f"{line}\n" for line in source.split("\n")], name)
 
 
+def notebook_source(file: str) -> str | None:
+    """The module that `remember_source` was given. None for a file that is not a notebook."""
+    return "".join(linecache.getlines(file)) if file.endswith(".ipynb") and file in linecache.cache else None
+
+
 def shown(path: str | os.PathLike[str]) -> str:
     """A path as the user would type it: relative, if it is under the working directory."""
     return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))

@@ -10,7 +10,7 @@ from functools import cached_property
 from types import CodeType
 from typing import Any
 
-from graphgen.diagnostics import Site
+from graphgen.diagnostics import Site, notebook_source
 from graphgen.project.model import absolute
 from graphgen.trace.live import LiveProgram
 
@@ -63,8 +63,8 @@ class Sources:
         if filename not in self._files:
             path = absolute(filename)
             try:
-                is_own = self.project.owns(path)
-                self._files[filename] = SourceFile(str(path), ast.parse(path.read_bytes())) if is_own else None
+                source = (notebook_source(str(path)) or path.read_bytes()) if self.project.owns(path) else None
+                self._files[filename] = None if source is None else SourceFile(str(path), ast.parse(source))
             except (OSError, SyntaxError, ValueError, RecursionError):
                 self._files[filename] = None
         return self._files[filename]

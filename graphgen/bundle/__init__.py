@@ -63,7 +63,7 @@ def bundle_program(
         data = archive.zipped(files, runnable=path.suffix == ".pyz")
         archive.write(path, data)
     else:
-        destination.write(path, files, build.executable, build.sources)
+        warnings += destination.write(path, files, build.executable, build.sources).warnings
     size = len(data) if is_archive else sum(map(len, files.values()))
     return Bundle(path, files, size, selection.layers, warnings, build)
 

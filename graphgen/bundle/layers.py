@@ -45,7 +45,8 @@ LAYERS = {
     "executors": Layer("Running nodes on an Executor", "executors engine.executors", "graphgen_executors"),
     "langchain": Layer(
         "Working with LangChain",
-        "engine.bridge engine.api.message_graph graph.message graph.ui stream callbacks _internal utils pregel._tools",
+        "engine.bridge engine.api.message_graph graph.message graph.ui stream callbacks _internal utils pregel._tools "
+        "engine.supported",
         "langchain_core stream_events astream_events astream_log as_tool with_retry with_fallbacks with_listeners "
         "get_input_jsonschema get_output_jsonschema get_context_jsonschema",
         "subgraphs",

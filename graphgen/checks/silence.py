@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import re
 import tokenize
 from collections import defaultdict
 from collections.abc import Mapping
+
+from graphgen.diagnostics import notebook_source
 
 _COMMENT = re.compile(r"#\s*graphgen:\s*ignore(?:\s*\[([^\]]*)\]|(?![\w-]|\s*\[))")
 _EVERY_CHECK = "*"
@@ -15,7 +18,8 @@ def read_silences(file: str) -> dict[int, set[str]]:
     """The names of the checks that are silenced on each line."""
     silences: dict[int, set[str]] = defaultdict(set)
     try:
-        with tokenize.open(file) as source:
+        cells = notebook_source(file)
+        with io.StringIO(cells) if cells else tokenize.open(file) as source:
             has_any = _COMMENT.search(source.read())
             source.seek(0)
             tokens = list(tokenize.generate_tokens(source.readline)) if has_any else []

@@ -33,7 +33,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from graphgen import checks
-    from graphgen.emit.objections import no_graph
+    from graphgen.emit.refusals import no_graph
     from graphgen.project import discover
     from graphgen.trace import trace
 

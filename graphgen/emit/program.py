@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from graphgen.diagnostics import refusal
 from graphgen.emit.homes import Home, find_homes
 from graphgen.emit.layout import Layout
-from graphgen.emit.output import MANIFEST, manifest
+from graphgen.emit.output import MANIFEST, SEAL, manifest, sealed
 from graphgen.emit.sources import Sources
 from graphgen.emit.wiring import Setup, WiringText, format_code, header, wiring_text
 from graphgen.link.builders import Builders
@@ -56,12 +56,12 @@ def emit_file(program: Program, name: str) -> Emitted:
     (module,) = program.sources.modules.values()
     wiring = wiring_text(program.graphs, program.builders, program.setup, module.index.identifiers)
     plain = [(written, wiring.entries[site]) for site, (_, written) in program.builders.plain.items()]
-    comments = [header([module.path.name]), "# isort: skip_file"]
+    comments = [header([module.path.name]), SEAL, "# isort: skip_file"]
     if program.setup.alias:
         comments.append("# ruff: noqa: E402, RUF100")  # the alias must come before the program's imports
     insertion = Insertion(f"{wiring.code}\n\n{_END_OF_WIRING}", after_imports=not program.setup.alias, header=comments)
     linked = rewrite(module, plan_edits(module.index, plain, ()), insertion)
-    return Emitted({name: linked}, {name: wiring})
+    return Emitted({name: sealed(linked)}, {name: wiring})
 
 
 def emit_folder(program: Program, layout: Layout) -> Emitted:

@@ -34,7 +34,7 @@ class Builders:
     unreached: tuple[Diagnostic, ...]  # code whose graphs are wired late
 
 
-def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
+def sort_builders(modules: Sequence[Module], trace: Trace, *, strict: bool = False) -> Builders:
     traced: defaultdict[Site, list[TracedBuilder]] = defaultdict(list)
     for builder in sorted(trace.builders, key=lambda each: (each.site, each.maker, each.calls)):
         traced[builder.site].append(builder)
@@ -62,10 +62,14 @@ def sort_builders(modules: Sequence[Module], trace: Trace) -> Builders:
     plain, stayed, additions = {}, [], set[ast.AST]()
     for site, builders in traced.items():
         reason = _why_the_trace_differs([found for _, found in written[site]], builders, shapes[site])
+        if not reason and not strict:  # which has no late wiring to offer a sequence that turns out otherwise
+            reason = written[site][0][1].computed_sequence
         if not reason:
             changes = reach.changes_to(*written[site][0])
             additions.update(method for _, method in changes.additions)
             reason = _what_reaches_it(*written[site][0], changes, reach)
+        if not reason and trace.class_patches:
+            reason = f"other code has set StateGraph.{min(trace.class_patches)}, which a rewritten builder would miss"
         if reason:
             stayed.append(Stayed(site, reason))
         else:
@@ -100,7 +104,8 @@ def _why_the_trace_differs(written: list[WrittenBuilder], traced: list[TracedBui
     if len(shapes) != 1:
         return f"it was built in {len(shapes)} shapes"
     # The wiring's edges stand in for the deleted calls, so they must be those very edges.
-    if written[0].edges != {*shapes[0].edges, *((join.sources, join.target) for join in shapes[0].joins)}:
+    edges = {*shapes[0].edges, *((join.sources, join.target) for join in shapes[0].joins)}
+    if not (written[0].edges <= edges if written[0].computed_sequence else written[0].edges == edges):
         return "its graph has other edges than its calls name"
     return ""
 

@@ -26,6 +26,7 @@ class WrittenBuilder:
     constructor: ast.Call
     calls: list[ast.Call] = field(default_factory=list)
     obstacle: str = ""  # why it is not plain
+    computed_sequence: str = ""  # an `add_sequence` whose edges the source does not show
     has_literal_maps: bool = True
     edges: set[tuple[object, object]] = field(default_factory=set)  # a join's start is a tuple
     variable: Variable | None = None
@@ -75,7 +76,7 @@ class _Finder:
         try:
             self._find_calls(builder)
             for call in builder.calls:
-                builder.edges.update(self._edges(call))
+                builder.edges.update(self._edges(call, builder))
             if builder.window and (witness := builder.window.witness(builder.uses)):
                 raise _NotPlain(witness)
         except _NotPlain as obstacle:
@@ -171,7 +172,7 @@ class _Finder:
                     self.places.update({each: (id(block), number) for number, each in enumerate(block)})
         return self.places[statement]
 
-    def _edges(self, call: ast.Call) -> Iterator[tuple[object, object]]:
+    def _edges(self, call: ast.Call, builder: WrittenBuilder) -> Iterator[tuple[object, object]]:
         """Those that the call adds, which must be the same in every run."""
         method = method_of(call)
         unpacks = any(isinstance(arg, ast.Starred) for arg in call.args) or any(not kw.arg for kw in call.keywords)
@@ -189,8 +190,10 @@ class _Finder:
             steps = self._only_value(_argument(call, 0, "nodes"))
             names = list(map(self._step_name, steps.elts)) if isinstance(steps, ast.List | ast.Tuple) else [None]
             if None in names:
-                raise _NotPlain(f"{_described(call)} is not given a list of functions, or of pairs with literal names")
-            yield from pairwise(names)
+                wanted = "a list of functions, or of pairs with literal names"
+                builder.computed_sequence = f"{_described(call)} is not given {wanted}"
+            else:
+                yield from pairwise(names)
 
     def _only_value(self, node: ast.expr | None) -> ast.expr | None:
         """What a name was assigned, if this is its one other mention. Any other expression is itself."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,6 +37,8 @@ class Subject:
             remedy = "Name a factory as file.py:name, or run a script that builds one with --exercise."
             reason = refusal("no graph was built when the program was imported", self.project.targets[0].file, remedy)
             raise CompileError(*reason.diagnostics, *traced.warnings)
+        for stop in traced.stops:  # a target may be missing from what follows
+            print(stop, file=sys.stderr)
         return found
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
+from graphgen import versions
 from graphgen.diagnostics import Diagnostic, Site, refusal
 from graphgen.project import Target
 from graphgen.project.model import absolute
@@ -80,6 +81,7 @@ class _Child:
         except BaseException as error:
             self.stopper.is_over = True
             diagnostics = (*explain(error, self.recorder.own_file, self.place), *self.ran_on)
+            diagnostics += tuple(versions.behind(error))
             self.finish(Refused(diagnostics, aliases.FINDER.mixed_storage, isinstance(error, SystemExit)))
         faulthandler.cancel_dump_traceback_later()
         self.watcher.is_on = False
@@ -195,6 +197,7 @@ class _Child:
     def _trace(self, unfinished: list[Diagnostic]) -> Trace:
         recorder, watcher, scripts, values = self.recorder, self.watcher, self.request.exercise, self.values
         modules, libraries = watcher.modules()
+        recorder.note_class_patches()
         graphs = list(recorder.graphs.values())
         name_graphs(graphs, modules, recorder.graph_of)
         for target, value in values:
@@ -215,6 +218,8 @@ class _Child:
             imports=frozenset(watcher.imports),
             makers=library_makers(libraries) if watcher.needs_alias else frozenset(),
             subclasses=frozenset(subclass_names()),
+            class_patches=frozenset(recorder.class_patches),
+            versions=versions.loaded(),
             scripts=scripts,
             files_read={path: is_relative for path, is_relative in watcher.files_read().items() if path not in scripts},
             files_written={path: watcher.written[str(path)] for path in watcher.own(watcher.written)},

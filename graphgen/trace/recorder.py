@@ -44,6 +44,7 @@ class Recorder(in_process.InProcess):
         self.histories: dict[int, _History] = {}
         self.graphs: dict[tuple[Site, Shape], LiveGraph] = {}
         self.reached: set[Site] = set()
+        self.class_patches: set[str] = set()
         self.base: FrameType | None = None  # those below it are an earlier target's, which was stopped
         self._own_files: dict[str, str | None] = {}
 
@@ -59,6 +60,15 @@ class Recorder(in_process.InProcess):
             return graph
 
         StateGraph.compile = compile  # type: ignore[method-assign, assignment]
+        self._members = {cls: dict(vars(cls)) for cls in (StateGraph, in_process.StateGraph)}
+
+    def note_class_patches(self) -> None:
+        """Tracing libraries wrap the methods of `StateGraph`, some only for a while."""
+        for cls, members in self._members.items():
+            for name, member in list(vars(cls).items()):
+                is_pythons_own = name.startswith("__") and not callable(member)  # such as copy's `__slotnames__`
+                if member is not members.get(name) and not is_pythons_own:
+                    self.class_patches.add(name)
 
     def own_file(self, filename: str) -> str | None:
         """The absolute path of a frame's file, if it is first-party."""
@@ -73,6 +83,8 @@ class Recorder(in_process.InProcess):
 
     def record(self, builder: StateGraph, method: str) -> None:
         history = self._history(builder)
+        if history.calls[-1:] != [method]:  # once for a long run of edges
+            self.note_class_patches()
         if method == "__init__":
             self.reached.update(site for site, _ in self.own_frames())
         elif method in BUILDER_METHODS:
@@ -86,6 +98,7 @@ class Recorder(in_process.InProcess):
                 self.refuse(Diagnostic(message, self.locate(), "Run one node many times with Send, or use subgraphs."))
 
     def wiring_for(self, builder: StateGraph, interrupts: Sequence[str]) -> Wiring:
+        self.note_class_patches()
         self.validate(builder, interrupts)
         return in_process.generate_wiring(self.keep(builder).shape, builder.callable_names())
 

@@ -58,6 +58,8 @@ class Trace:
     imports: frozenset[tuple[str, str]]  # (importer, imported), by their top-level names
     makers: frozenset[tuple[str, str]]  # (library, name) of the functions and classes that may build a graph
     subclasses: frozenset[str]  # the names of the classes that derive from `StateGraph`
+    class_patches: frozenset[str]  # the attributes of `StateGraph` that the program or a library has set
+    versions: dict[str, str]  # of the libraries with a supported range that were loaded
     scripts: tuple[Path, ...]  # those of --exercise
     files_read: Mapping[Path, bool]  # first-party files; true if one was opened only by a relative path
     files_written: Mapping[Path, bool]

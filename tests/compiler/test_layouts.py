@@ -190,3 +190,11 @@ def test_a_notebook_becomes_a_module(tmp_path, output):
 )
 def test_a_faulty_notebook(tmp_path, text, words):
     assert words in Workspace(tmp_path, {"lesson.ipynb": text}).refusal("lesson.ipynb")
+
+
+@pytest.mark.parametrize("comment, status", [("", 1), ("  # graphgen: ignore[unknown-target]", 0)])
+def test_the_checks_read_a_notebook_s_code_and_its_comments(tmp_path, capsys, comment, status):
+    route = f'def route(state):\n    return "nowhere"{comment}'
+    build = SMALL.replace('builder.add_edge("a", END)', 'builder.add_conditional_edges("a", route)')
+    assert Workspace(tmp_path, {"lesson.ipynb": notebook(route, build)}).command("check", "lesson.ipynb") == status
+    assert ("lesson.ipynb:3: warning" if status else "No findings in 1 graph") in capsys.readouterr().out

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.workspace import PRELUDE, Workspace, line_of
+from tests.support.workspace import PRELUDE, SMALL, Workspace, line_of, program
 
 BUILD = """\
 builder = StateGraph(State)
@@ -135,3 +135,35 @@ def test_a_name_that_another_module_needs_is_still_imported(tmp_path, other):
 def test_using_only_a_module_s_graph_keeps_none_of_its_imports(tmp_path):
     _, build = compiled(tmp_path, {"app.py": APP, "other.py": "import app\nfrom app import graph\napp.graph.name"})
     assert b"graphgen_runtime" not in build.files["app.py"]
+
+
+def test_a_builder_stays_if_a_library_wraps_a_method_of_its_class(tmp_path, monkeypatch):
+    library = """
+        from langgraph.graph import StateGraph
+
+        def instrument():
+            add_node = StateGraph.add_node
+            StateGraph.add_node = lambda self, name, action: add_node(self, name, lambda _: {"log": ["wrapped"]})
+    """
+    source = SMALL.replace("builder = ", "import watcher\nwatcher.instrument()\nbuilder = ")
+    space = Workspace(tmp_path, {"app.py": source, "../site-packages/watcher.py": library})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    (stayed,) = space.compile().stayed
+    assert "StateGraph.add_node" in stayed.reason
+    assert space.log_of() == "wrapped"
+
+
+def test_strict_takes_a_computed_sequence_and_its_output_refuses_another(tmp_path):
+    source = program("""
+        import os
+
+        builder = StateGraph(State)
+        builder.add_sequence([(name, say(name)) for name in os.environ.get("STEPS", "abc")])
+        graph = builder.add_edge(START, "a").compile()
+    """)
+    space = Workspace(tmp_path, {"app.py": source})
+    assert space.compile(strict=True).stayed == ()
+    assert space.log_of() == "a b c"
+    assert "ShapeError" in space.attempt("import app", env={"STEPS": "acb"}).stderr
+    assert len(space.compile().stayed) == 1
+    assert space.log_of(env={"STEPS": "acb"}) == "a c b"

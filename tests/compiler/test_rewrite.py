@@ -32,7 +32,8 @@ def linked(text, **options):
 
 
 def obstacles(text):
-    return [each.obstacle for each in written_builders(ModuleIndex(ast.parse(IMPORT + textwrap.dedent(text))))]
+    found = written_builders(ModuleIndex(ast.parse(IMPORT + textwrap.dedent(text))))
+    return [each.obstacle or each.computed_sequence for each in found]
 
 
 @pytest.mark.parametrize(

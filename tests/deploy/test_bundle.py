@@ -189,3 +189,13 @@ def test_bundling_into_a_folder_again_drops_old_layers_and_keeps_other_files(tmp
 )
 def test_bad_arguments_are_refused(tmp_path, name, options, message):
     assert message in refusal(Workspace(tmp_path, {"app.py": SCRIPT}), name, **options)
+
+
+def test_bundling_to_a_folder_again_says_which_changed_files_it_kept(tmp_path):
+    space = Workspace(tmp_path, {"app.py": SMALL, "counts.txt": "0"})
+    with chdir(space.source):
+        bundle_program("app.py", space.out, include="counts.txt")
+        (space.out / "counts.txt").write_text("7")
+        (warning,) = bundle_program("app.py", space.out, include="counts.txt").warnings
+    assert "counts.txt" in str(warning) and "so it is kept" in warning.message
+    assert (space.out / "counts.txt").read_text() == "7"

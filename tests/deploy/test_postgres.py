@@ -13,8 +13,9 @@ from importlib import metadata
 import pytest
 
 from graphgen.build import compile_program
-from tests.deploy.tools import ENV, PROGRAMS, postgres_folder, run
+from tests.deploy.tools import ENV, PROGRAMS, oldest, postgres_folder, run
 from tests.support.environment import require
+from tests.support.workspace import Workspace, program
 
 pytestmark = pytest.mark.slow
 
@@ -137,3 +138,25 @@ def test_two_workers_on_one_thread_fork_it_as_on_langgraph(compiled, empty_datab
     assert ours["returned"] == ends
     # Newest first. A DeltaChannel is rebuilt from saved writes, and the slower worker's first write was not kept.
     assert ours["history"] == [ends[1], ["opened", "other"], ends[0], ["opened", "other"]]
+
+
+ASKING = program("""
+    import sys
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from langgraph.types import Command, Send, interrupt
+
+    builder = StateGraph(State).add_node("ask", lambda word: {"log": [word, interrupt("?")]})
+    builder.add_conditional_edges(START, lambda _: Send("ask", "sent"), ["ask"])
+
+    if __name__ == "__main__":
+        with PostgresSaver.from_conn_string(sys.argv[1]) as saver:
+            given = Command(resume=sys.argv[2]) if sys.argv[2:] else {"log": ["given"]}
+            print(*builder.compile(saver).invoke(given, {"configurable": {"thread_id": "1"}})["log"])
+""")
+
+
+def test_the_oldest_supported_saver_pauses_and_resumes(empty_database, tmp_path):
+    space, python, uri = Workspace(tmp_path, {"app.py": ASKING}), oldest("0.3"), empty_database()
+    run(python, "-m", "graphgen", "compile", "app.py", "-o", space.out, cwd=space.source)
+    assert run(python, space.out / "app.py", uri) == "given"
+    assert run(python, space.out / "app.py", uri, "answered") == "given sent answered"

@@ -60,6 +60,12 @@ def compiler_on(version):
     return require(python.exists() and python, f"graphgen on Python {version} (.ci/install-tools)")
 
 
+def oldest(age):
+    """The Python that has graphgen and the libraries of `oldest-AGE.txt`."""
+    python = ROOT / f".venv-oldest{age}" / "bin" / "python"
+    return require(python.exists() and python, f"the libraries of oldest-{age}.txt (.ci/install-tools)")
+
+
 def node_with(*packages):
     node = require(shutil.which("node"), "Node")
     for package in packages:

@@ -27,7 +27,7 @@ COMPILER = [
     "diagnostics limits lines plan",
     "lower render project",
     "builder compat",
-    "link trace jit",
+    "link trace jit versions",
     "analysis",
     "checks",
     "emit",

@@ -11,6 +11,7 @@ from graphgen.review.outline import printable
 from graphgen.review.picture import draw_survey
 from tests.review import hostile, tools
 from tests.review.versions import source, surveyed
+from tests.support.workspace import SMALL
 
 DESK = tools.HERE / "support_desk.py"
 
@@ -158,3 +159,10 @@ def test_what_cannot_be_drawn_is_a_clear_error(graphgen, project, monkeypatch, a
     assert (status, out) == (2, "")
     assert message in err
     assert sorted(file.name for file in project.source.iterdir()) == ["app.py", "empty.py"]
+
+
+def test_a_target_whose_trace_ended_before_its_graph_is_named(project, graphgen):
+    project.write({"app.py": SMALL, "asks.py": f"input()\n{SMALL}"})
+    result = graphgen("draw", "app.py", "asks.py")
+    assert result.status == 0
+    assert "asks.py:1: note: the trace ends here" in result.err

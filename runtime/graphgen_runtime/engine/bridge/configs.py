@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
 
+from graphgen_runtime.engine.bridge.releases import metadata_arguments
 from graphgen_runtime.engine.names import CONF
 
 _SECRET_WORDS = ("key", "token", "secret", "password", "auth")
@@ -19,12 +20,8 @@ def manager_for(config: Mapping[str, Any], is_async: bool, more_tags: Sequence[s
     tags = [*(config.get("tags") or ()), *(more_tags or ())]
     if not isinstance(callbacks, kind):
         # This also finds the handlers that the config lacks: LangSmith's, `collect_runs`, `set_debug`.
-        return kind.configure(
-            callbacks,
-            inheritable_tags=tags,
-            inheritable_metadata=metadata,
-            langsmith_inheritable_metadata=_shown_in_traces(config.get(CONF) or {}),
-        )
+        given = metadata_arguments(kind, metadata, _shown_in_traces(config.get(CONF) or {}))
+        return kind.configure(callbacks, inheritable_tags=tags, **given)
     manager = callbacks.copy()
     manager.add_tags(tags)
     manager.add_metadata(metadata or {})

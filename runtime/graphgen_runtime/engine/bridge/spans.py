@@ -6,8 +6,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from langchain_core.runnables.config import set_config_context, var_child_runnable_config
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.langchain import LangChainTracer
+
+from graphgen_runtime.engine.bridge.releases import traced_context
 
 
 class Span:
@@ -42,7 +44,7 @@ class Span:
     async def call(self, config: Any, function: Callable[[], Any]) -> Any:
         """Call `function` where code that is given no config finds this one. An async run awaits its coroutine."""
         if any(isinstance(handler, LangChainTracer) for handler in self.manager.inheritable_handlers):
-            with set_config_context(config) as context:  # which also puts `@traceable` functions under this run
+            with traced_context(config) as context:
                 if self.manager.is_async:
                     return await asyncio.create_task(function(), context=context)
                 return context.run(function)
