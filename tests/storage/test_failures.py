@@ -109,7 +109,7 @@ DAMAGE = {
     "cut": lambda record: msgpack.packb(record)[:-1],
     "no values": lambda record: msgpack.packb({**record, "channel_values": None}),
     "no format version": lambda record: msgpack.packb({key: record[key] for key in record if key != "v"}),
-    "a number among versions": lambda record: msgpack.packb({**record, "versions_seen": {"ask": {"count": 5}}}),
+    "a list among versions": lambda record: msgpack.packb({**record, "versions_seen": {"ask": {"count": [5]}}}),
     "seen versions are text": lambda record: msgpack.packb({**record, "versions_seen": {"ask": "x"}}),
 }
 

@@ -28,7 +28,7 @@ from graphgen_runtime.engine.names import (
     task_id,
     timestamp,
 )
-from graphgen_runtime.engine.storage.records import ensure_whole
+from graphgen_runtime.engine.storage.records import ensure_whole, highest_version
 from graphgen_runtime.values.send import Send
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Ledger:
         program, values = run.program, checkpoint["channel_values"]
         self.id, self.versions = checkpoint["id"], dict(checkpoint["channel_versions"])
         self.seen = dict(checkpoint["versions_seen"])
-        self.highest = max(self.versions.values(), default=None)
+        self.highest = highest_version(self.versions.values())
         self.updated = checkpoint.get("updated_channels") or None
         run.step = saved.metadata.get("step", -1)
         if checkpoint["v"] < FORMAT_VERSION:
@@ -201,7 +201,10 @@ class Ledger:
     def changed_since_resume(self) -> bool:
         """A breakpoint holds only if so. Otherwise a run could never get past the one that it stopped at."""
         seen = self.seen.get(INTERRUPT, {})
-        return any(channel not in seen or version > seen[channel] for channel, version in self.versions.items())
+        return any(
+            channel not in seen or highest_version((seen[channel], version)) != seen[channel]
+            for channel, version in self.versions.items()
+        )
 
     def checkpoint(self) -> dict[str, Any]:
         """A new checkpoint of the run as it is now, which becomes the current one."""

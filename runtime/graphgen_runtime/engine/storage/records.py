@@ -4,7 +4,7 @@ This is apart from `base`, which LangGraph's own module replaces in a program th
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
@@ -142,6 +142,18 @@ def next_text_version(self: Any, current: str | int | None, channel: None) -> st
     return f"{str(number + 1).zfill(32)}.0.{next(_version_suffixes)}"
 
 
+def highest_version(versions: Collection[Any]) -> Any:
+    """A thread that was seeded by hand, or moved between savers, may have both numbers and text as versions."""
+    try:
+        return max(versions, default=None)
+    except TypeError:
+        return max(versions, key=version_rank)
+
+
+def version_rank(version: Any) -> tuple[float, str]:
+    return (int(version.partition(".")[0]), version) if isinstance(version, str) else (float(version), "")
+
+
 def config_of(thread_id: Any, namespace: str, checkpoint_id: str | None) -> Any:
     """The config that names a checkpoint, or None for no checkpoint."""
     if not checkpoint_id:
@@ -176,8 +188,8 @@ def _damaged_part(saved: Any, has_counters: bool) -> str | None:
             return part
     versions = checkpoint["channel_versions"].values()
     try:
-        max(chain(versions, *map(dict.values, checkpoint["versions_seen"].values())), default="")
-        if has_counters and isinstance(highest := max(versions, default=0), str):
+        highest_version([*chain(versions, *map(dict.values, checkpoint["versions_seen"].values()))])
+        if has_counters and isinstance(highest := highest_version(versions), str):
             int(highest.partition(".")[0])
     except (TypeError, ValueError):  # a run compares versions, and counts on from the highest
         return "channel_versions"
