@@ -82,10 +82,25 @@ def test_random_calls_get_langgraphs_answers(is_async, index):
     async def compare():
         ours, real = InMemoryStore(index=index), real_memory.InMemoryStore(index=index)
         for call in random_calls(f"{is_async} {bool(index)}"):
+            if call[0] == "list_namespaces":  # LangGraph also lists those that hold nothing
+                in_use = real_memory.InMemoryStore()
+                in_use._data.update({namespace: items for namespace, items in real._data.items() if items})
+                assert await answer(ours, is_async, *call) == await answer(in_use, is_async, *call), call
+                continue
             assert await answer(ours, is_async, *call) == await answer(real, is_async, *call), call
         assert ours.search(())
 
     asyncio.run(compare())
+
+
+def test_a_namespace_is_listed_only_while_it_has_items():
+    store = InMemoryStore()
+    for name in ("kept", "emptied"):
+        store.put(("users", name), "k", {})
+    store.get(("users", "read"), "k")
+    store.delete(("teams", "absent"), "k")
+    store.delete(("users", "emptied"), "k")
+    assert (store.list_namespaces(), store.list_namespaces(max_depth=1)) == ([("users", "kept")], [("users",)])
 
 
 def test_reads_in_a_batch_come_before_its_writes():

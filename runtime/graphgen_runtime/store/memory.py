@@ -64,7 +64,7 @@ class InMemoryStore(BaseStore):
 
     def __read(self, op: Op, queries: dict[str, Vector]) -> Any:
         if isinstance(op, GetOp):
-            return self._data[op.namespace].get(op.key)  # as in LangGraph, the namespace is listed from now on
+            return self._data[op.namespace].get(op.key)  # as in LangGraph, this fixes its place in searches
         if isinstance(op, SearchOp):
             return [
                 SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at, score)
@@ -72,7 +72,8 @@ class InMemoryStore(BaseStore):
             ]
         if isinstance(op, ListNamespacesOp):
             conditions = op.match_conditions or ()
-            found = {ns[: op.max_depth] for ns in list(self._data) if all(_meets(ns, each) for each in conditions)}
+            in_use = (namespace for namespace, items in list(self._data.items()) if items)
+            found = {ns[: op.max_depth] for ns in in_use if all(_meets(ns, each) for each in conditions)}
             return sorted(found)[op.offset : op.offset + op.limit]
         if not isinstance(op, PutOp):
             raise ValueError(f"A store has no operation of type {type(op).__name__}")
