@@ -16,7 +16,7 @@ whole = st.builds(lambda kind, text, id: kind(text, id=id), st.sampled_from([Hum
 message = st.one_of(
     whole,
     st.builds(lambda text, id: AIMessageChunk(text, id=id), texts, ids),
-    st.sampled_from(["1", "2", "__remove_all__"]).map(lambda id: RemoveMessage(id=id)),
+    st.sampled_from(["1", "2"]).map(lambda id: RemoveMessage(id=id)),
     texts,
     st.tuples(st.just("ai"), texts),
     st.fixed_dictionaries({"role": st.just("user"), "content": texts, "id": ids}),
@@ -59,6 +59,22 @@ def test_the_delta_reducer(state, writes):
 @given(st.lists(component, max_size=3), st.one_of(component, st.lists(component, max_size=4)))
 def test_the_ui_reducer(left, right):
     on_both(reduce, "ui_message_reducer", left, right)
+
+
+@quick
+@given(messages, messages, st.lists(whole.filter(lambda message: message.id), max_size=5), st.data())
+def test_messages_after_a_removal_of_all_merge_as_into_an_empty_list(left, before, after, data):
+    after += [RemoveMessage(id=each.id) for each in after if data.draw(st.booleans())]
+    update = [*(before if isinstance(before, list) else [before]), RemoveMessage(id="__remove_all__"), *after]
+    assert OURS.add_messages(left, update) == OURS.add_messages([], after)
+
+
+def test_after_a_removal_of_all_only_a_message_that_never_existed_cannot_be_removed():
+    old, clear = [AIMessage("old", id="1")], RemoveMessage(id="__remove_all__")
+    assert OURS.add_messages(old, [clear, RemoveMessage(id="1")]) == []
+    assert OURS.add_messages(old, [clear, RemoveMessage(id="1"), *old]) == old
+    with pytest.raises(ValueError, match="'2'"):
+        OURS.add_messages(old, [clear, RemoveMessage(id="2")])
 
 
 def test_openai_format():

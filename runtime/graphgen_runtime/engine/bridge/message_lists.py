@@ -1,6 +1,6 @@
 """A list of chat messages as a key of the state."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any, Literal
@@ -51,7 +51,7 @@ def _merge(left: Messages, right: Messages, *, format: Format = None) -> list[Ba
     removals = [index for index, message in enumerate(new) if isinstance(message, RemoveMessage)]
     for index in reversed(removals):
         if new_ids[index] == REMOVE_ALL_MESSAGES:
-            return new[index + 1 :]
+            return _edit([], [], new[index + 1 :], cleared={*old_ids, *new_ids[:index]})
     fresh_ids = set(new_ids)
     if not removals and len(fresh_ids) == len(new) and fresh_ids.isdisjoint(old_ids):
         merged = old + new
@@ -79,13 +79,15 @@ def _identified(value: Any) -> tuple[list[BaseMessage], list[str]]:
     return messages, ids
 
 
-def _edit(old: list[BaseMessage], old_ids: list[str], new: list[BaseMessage]) -> list[BaseMessage]:
+def _edit(
+    old: list[BaseMessage], old_ids: list[str], new: list[BaseMessage], cleared: Container[str | None] = ()
+) -> list[BaseMessage]:
     merged = old.copy()
     position: dict[str | None, int] = {id: index for index, id in enumerate(old_ids)}
     removed = set()
     for message in new:
         if isinstance(message, RemoveMessage):
-            if message.id not in position:
+            if message.id not in position and message.id not in cleared:
                 raise ValueError(f"Cannot remove the message with the id {message.id!r}: it doesn't exist")
             removed.add(message.id)
         elif message.id in position:
@@ -94,6 +96,7 @@ def _edit(old: list[BaseMessage], old_ids: list[str], new: list[BaseMessage]) ->
         else:
             position[message.id] = len(merged)
             merged.append(message)
+            removed.discard(message.id)
     return [message for message in merged if message.id not in removed] if removed else merged
 
 
