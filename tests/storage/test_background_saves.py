@@ -13,6 +13,7 @@ from unittest import mock
 
 import pytest
 
+from graphgen_runtime.checkpoint.base import empty_checkpoint
 from graphgen_runtime.engine.durable import saving as writer
 from tests.support.environment import ROOT, require
 from tests.support.graphs import Log, chain, say, thread
@@ -250,6 +251,43 @@ def test_the_async_savers_thread_ends_with_its_connection(path):
 def test_finished_steps_reach_other_connections_while_a_node_runs(side, conn, path):
     graph = loop(side, 30, lambda count: count in (3, 25) and until(lambda: committed_steps(path) == count))
     assert len(graph.compile(side.SqliteSaver(conn)).invoke({"log": []}, thread())["log"]) == 30
+
+
+@pytest.fixture
+def in_memory(side):
+    with side.SqliteSaver.from_conn_string(":memory:") as saver:
+        yield saver
+
+
+def test_finished_steps_reach_a_database_in_memory_while_a_node_runs(side, in_memory):
+    def stored_steps():
+        with in_memory.lock:
+            return in_memory.conn.execute("SELECT count(*) - 2 FROM checkpoints").fetchone()[0]
+
+    graph = loop(side, 30, lambda count: count in (3, 25) and until(lambda: stored_steps() == count))
+    graph.compile(in_memory).invoke({"log": []}, thread())
+    assert stored_steps() == 30
+
+
+@pytest.mark.parametrize("obstacle", ["a trigger", "the saver's lock"])
+def test_a_database_in_memory_that_has_to_wait_does_not_hold_up_the_nodes(side, in_memory, obstacle):
+    reached, waits = threading.Event(), []
+    actions = {1: in_memory.lock.acquire, 27: in_memory.lock.release}
+    if obstacle == "a trigger":
+        with_trigger(in_memory, lambda: waits.append(reached.wait(PATIENCE)) or reached.set())
+        actions = {27: reached.set}
+    loop(side, 28, lambda count: actions.get(count, int)()).compile(in_memory).invoke({"log": []}, thread())
+    assert all(waits) and len(list(in_memory.list(thread()))) == 30
+
+
+@pytest.mark.parametrize("other_version", [2, 2.5, f"{2:032}.0.5"])
+def test_a_thread_with_numbers_and_text_as_versions_goes_on(conn, other_version):
+    saver, versions = OURS.SqliteSaver(conn), {"log": 1, "__start__": other_version}
+    seed = {**empty_checkpoint(), "channel_values": {"log": [0]}, "channel_versions": versions}
+    saver.put({"configurable": {**thread()["configurable"], "checkpoint_ns": ""}}, seed, {"step": 1}, versions)
+    graph = loop(OURS, 3).compile(saver, interrupt_before=["step"])
+    assert graph.get_state(thread()).values == {"log": [0]}
+    assert [graph.invoke(given, thread())["log"] for given in ({"log": []}, None, None)] == [[0], [0, 1], [0, 1, 2]]
 
 
 def test_a_transaction_that_a_node_leaves_open_on_the_savers_connection_is_committed(side, conn, path):

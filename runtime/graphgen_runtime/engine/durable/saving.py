@@ -92,6 +92,7 @@ MOST_UNENCODED_STEPS = 32  # checkpoints that still hold on to their state
 # Quick nodes never let go of the GIL, so a run pauses for its thread, for less time than LangGraph's steps take.
 STEPS_BETWEEN_PAUSES = 16
 FIRST_PAUSE, LATER_PAUSE = 0.002, 0.005  # seconds, at most
+IN_MEMORY_DELAY = 0.005  # seconds for which the thread leaves a database in memory to the run
 _EXIT_CHECK_SECONDS = 0.1
 _FEWEST_THREADS = 8  # under a cap on memory that allows fewer, they are all left to the nodes
 
@@ -263,6 +264,7 @@ class ThreadWriter(Writer):
                 return self.check()
             if worker is self.threading.current_thread():  # the garbage collector is closing an abandoned stream
                 return None
+            self.changed.notify_all()
             self.changed.wait_for(lambda: not self.backlog)
             if run_goes_on and self.error is None:
                 return None
@@ -273,7 +275,11 @@ class ThreadWriter(Writer):
 
 
 class BatchWriter(ThreadWriter):
-    """For a saver that encodes a save at once, and later stores together all those that it has."""
+    """For a saver that encodes a save at once, and later stores together all those that it has.
+
+    A database in memory has nothing to wait for, so the run stores its saves itself where it would pause for the
+    thread. The thread takes those that a slow node or a busy connection leaves lying.
+    """
 
     def __init__(self, access: Access, durability: str | None, own_way: Any) -> None:
         super().__init__(access, durability)
@@ -284,11 +290,17 @@ class BatchWriter(ThreadWriter):
     def start_at(self, config: Config) -> None:
         self.batch = self.own_way(self.access.saver, config)
         self.unsaved = self.batch.queue
+        self.is_in_memory = self.wants_thread and self.batch.is_in_memory()
 
     def put(self, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
         self.batch.put(checkpoint, metadata)
         self._flush_soon()
-        self._let_the_thread_work()
+        if not self.is_in_memory:
+            return self._let_the_thread_work()
+        if self.steps % STEPS_BETWEEN_PAUSES == 0:
+            self.batch.store_if_free()
+            self.error = self.error or self.batch.error
+        self.steps += 1
 
     def put_writes(self, writes: Any, task_id: str, path: str) -> None:
         self.batch.put_writes(writes, task_id, path)
@@ -296,7 +308,13 @@ class BatchWriter(ThreadWriter):
 
     def _flush_soon(self) -> None:
         if len(self.backlog) < 2 or not self.worker:  # a second one has not begun, and will find this save
-            self.submit(self.batch.flush)
+            self.submit(self._flush_after_delay if self.is_in_memory else self.batch.flush)
+
+    def _flush_after_delay(self) -> None:
+        with self.lock:
+            if self.worker is self.threading.current_thread():
+                self.changed.wait_for(lambda: self.is_ending, IN_MEMORY_DELAY)
+        self.batch.flush()
 
 
 class TaskWriter(Writer):

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from itertools import chain, groupby
 from operator import itemgetter
-from sqlite3 import SQLITE_BUSY, Connection
+from sqlite3 import SQLITE_BUSY, Connection, Error
 from typing import Any
 
 from graphgen_runtime.engine.storage.records import Config, Writes
@@ -14,6 +14,10 @@ from graphgen_runtime.engine.storage.sqlite import tables
 
 _LARGEST_GROUP = 64  # saves
 _GRACE_MILLISECONDS = 5
+_REASONS_TO_WAIT = (
+    "SELECT 1 FROM pragma_database_list WHERE file != '' UNION ALL SELECT 1 FROM sqlite_master WHERE type = 'trigger' "
+    "UNION ALL SELECT 1 FROM sqlite_temp_master WHERE type = 'trigger'"
+)
 
 
 class Batch:
@@ -48,6 +52,26 @@ class Batch:
                 self.store()
         if self.error:
             raise self.error
+
+    def is_in_memory(self) -> bool:
+        """Whether storing only computes: the database has no file, and no trigger to call the program's functions."""
+        if not self.saver.lock.acquire(False):
+            return False
+        try:
+            return not self.saver.conn.execute(_REASONS_TO_WAIT).fetchall()
+        except Error:
+            return False
+        finally:
+            self.saver.lock.release()
+
+    def store_if_free(self) -> None:
+        """Store what is queued, unless someone else is using the connection."""
+        saver = self.saver
+        if saver.is_setup and not saver.conn.in_transaction and saver.lock.acquire(False):
+            try:
+                self.store()
+            finally:
+                saver.lock.release()
 
     def store(self) -> None:
         """Call this with the saver's lock. A failure is kept for the run to raise, since any reader may get here."""
