@@ -1,6 +1,6 @@
 import pytest
 
-from graphgen_runtime.engine.storage.serializer import warn_once
+from graphgen_runtime.engine.storage.format import warn_once
 from tests.storage.players import compiled_player
 
 

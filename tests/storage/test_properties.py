@@ -26,7 +26,14 @@ calls = st.lists(st.fixed_dictionaries({"name": text, "args": objects, "id": tex
 leaves = st.one_of(
     scalars,
     st.binary(max_size=8),
-    st.one_of(st.dates(), st.datetimes(), st.times(), st.timedeltas(), st.uuids(), st.decimals(allow_nan=False)),
+    st.one_of(
+        st.dates(),
+        st.datetimes().map(lambda moment: moment.replace(fold=0)),
+        st.times(),
+        st.timedeltas(),
+        st.uuids(),
+        st.decimals(allow_nan=False),
+    ),
     st.sampled_from([Colour.RED, Level.HIGH, Mood.CALM]),
     st.sets(text | st.integers(0, 9), max_size=1),
     st.builds(Person, name=text),

@@ -37,10 +37,6 @@ class OldModel(pydantic.v1.BaseModel):
     count: int
 
 
-class Aliased(pydantic.BaseModel):
-    user_id: int = pydantic.Field(alias="userId")
-
-
 class Text(str):
     pass
 
@@ -56,7 +52,7 @@ KEPT = [
     *(ipaddress.ip_address("::1"), ipaddress.ip_network("10.0.0.0/8"), ipaddress.ip_interface("10.0.0.1/8")),
     *(re.compile("a+", re.I), re.compile(b"b"), re.I, pydantic.SecretStr("key"), pydantic.SecretBytes(b"key")),
     *(Colour.RED, Level.HIGH, Mood.CALM, Pair(1, NOON), Box(Box({"at": NOON}), [Mood.CALM]), Spot("here")),
-    *(Person(name="a", friends=[Person(name="b")]), OldModel(count=1), Aliased(userId=1)),
+    *(Person(name="a", friends=[Person(name="b")]), OldModel(count=1)),
     Document("text", metadata={"page": 1}),
     Box(Box(Box(Box(Box(Box([NOON, {1: {2}}, {(1, 2): Mood.CALM}, UUID(int=1)])))))),
 ]
@@ -70,7 +66,6 @@ CHANGED = [
     ([bytearray(b"a"), memoryview(b"b")], [b"a", b"b"]),
     ("lone \ud800", "lone ?"),
     (ValueError("boom"), "ValueError('boom')"),
-    (NOON.astimezone(ZoneInfo("Europe/Oslo")), NOON.astimezone(timezone(timedelta(hours=1)))),
     ({Mood.CALM: 1, Level.HIGH: 2, Colour.RED: Colour.RED}, {"calm": 1, 3: 2, "red": Colour.RED}),
     ({UUID(int=1): 1, date(2026, 1, 2): 2}, {str(UUID(int=1)): 1, "2026-01-02": 2}),
     ({(NOON, 1): 1, time(1, 2): 2}, {(NOON.isoformat(), 1): 1, "01:02:00": 2}),

@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from graphgen_runtime.engine.storage import format as ext
 
 TypeName = tuple[str, str]
+Allowed = frozenset[TypeName] | None  # None allows every data class that the program has imported
 
 # (extension code, module in the stored bytes, class names)
 _VALUE_TYPES = (
@@ -68,11 +69,53 @@ def value_type(module: str, name: str) -> Any:
     return import_class(_HOMES.get(module, module), name)
 
 
-def loaded_data_class(module: str, name: str) -> type | None:
-    """The model, dataclass, enum or named tuple of that name, if the program has imported it already."""
-    # Not getattr: a module's `__getattr__` may import.
-    found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-    return found if is_data_class(found) else None
+def allowed_class(module: str, path: str, allowed: Allowed) -> Any:
+    """The class of that name, which has dots if it is nested in others. None if it is missing or not allowed."""
+    outermost, *inner = (path,) if "[" in path else path.split(".")
+    if allowed is None:
+        # Not getattr: a module's `__getattr__` may import.
+        found = getattr(sys.modules.get(module), "__dict__", {}).get(outermost)
+    else:
+        found = import_class(module, outermost) if (module, path) in allowed else None
+    for name in inner:
+        found = vars(found).get(name) if isinstance(found, type) else None
+    if allowed is None:
+        return found if is_data_class(found) else None
+    if found is not None and not isinstance(found, type):
+        raise ext.StoredDataError(f"{module}.{path} is on the allowlist but is not a class, so it is not called")
+    return found
+
+
+def path_to(cls: type) -> str | None:
+    """The dotted name under which its module holds a class. One that a call made may be held under any name."""
+    members = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    if members.get(cls.__name__) is cls:
+        return cls.__name__
+    waiting, seen = [("", members)], set()
+    for prefix, members in waiting:
+        for name, member in list(members.items()):
+            if member is cls:
+                return prefix + name
+            if issubclass(type(member), type) and member.__module__ == cls.__module__ and id(member) not in seen:
+                seen.add(id(member))
+                waiting.append((f"{prefix}{name}.", vars(member)))
+    # A class that was defined again, as in a notebook, loads as its new self.
+    return None if "<locals>" in cls.__qualname__ or cls.__name__ not in waiting[0][1] else cls.__name__
+
+
+def generic_parts(cls: Any) -> tuple[Any, tuple[Any, ...]]:
+    """`Page` and `(int,)` for the pydantic model `Page[int]`. Any other class is its own origin."""
+    if (generic := getattr(cls, "__pydantic_generic_metadata__", None)) and generic["origin"]:
+        return generic["origin"], generic["args"]
+    assigned = getattr(sys.modules.get("pydantic.v1.generics"), "_assigned_parameters", {})
+    if isinstance(cls, type) and cls in assigned:
+        return cls.__bases__[0], tuple(assigned[cls].values())
+    return cls, ()
+
+
+def _names_of(cls: type) -> set[TypeName]:
+    origin = generic_parts(cls)[0]
+    return {(cls.__module__, cls.__name__), (origin.__module__, path_to(origin) or origin.__name__)}
 
 
 def is_data_class(cls: Any) -> bool:
@@ -89,7 +132,7 @@ def type_names(entries: Iterable[Any]) -> frozenset[TypeName]:
     names = set()
     for entry in entries:
         if isinstance(entry, type):
-            names.add((entry.__module__, entry.__name__))
+            names |= _names_of(entry)
         elif isinstance(entry, (tuple, list)) and entry and all(isinstance(part, str) for part in entry):
             names.add((".".join(entry[:-1]), entry[-1]))
         else:
@@ -106,7 +149,7 @@ def allowlist_for(types: Iterable[Any]) -> set[TypeName]:
         if id(annotation) not in seen:
             seen[id(annotation)] = annotation
             waiting += _named_by(annotation)
-    return {(cls.__module__, cls.__name__) for cls in seen.values() if is_data_class(cls)}
+    return {name for cls in seen.values() if is_data_class(cls) for name in _names_of(cls)}
 
 
 def _named_by(annotation: Any) -> Iterable[Any]:
@@ -118,7 +161,7 @@ def _named_by(annotation: Any) -> Iterable[Any]:
     if isinstance(annotation, Enum):  # in a Literal
         return [type(annotation)]
     if is_data_class(annotation) or (isinstance(annotation, type) and hasattr(annotation, "__required_keys__")):
-        return _field_types(annotation)
+        return (*_field_types(annotation), *generic_parts(annotation)[1])
     # A NewType, a `type` statement or a TypeVar
     return [getattr(annotation, link, None) for link in ("__supertype__", "__value__", "__bound__")]
 

@@ -1,4 +1,6 @@
-"""The codes and limits of the stored format, and the errors of loading it."""
+"""The codes and limits of the stored format, and its errors and warnings."""
+
+from functools import lru_cache
 
 # msgpack extension codes. The payload of the first six is [module, class name, data].
 EXT_ONE_ARGUMENT = 0
@@ -24,6 +26,17 @@ class StoredDataError(ValueError):
 
 class UnknownFormatError(StoredDataError, NotImplementedError):
     """A record is in a format that this serializer does not read. LangGraph raises `NotImplementedError`."""
+
+
+@lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    import logging
+
+    logging.getLogger("langgraph.checkpoint.serde.jsonplus").warning("%s", message)
+
+
+def warn_of_loss(cls: type, what_happens: str) -> None:
+    warn_once(f"A saved {cls.__module__}.{cls.__qualname__} will not come back whole: {what_happens}")
 
 
 def naming(record: str, error: Exception) -> Exception:

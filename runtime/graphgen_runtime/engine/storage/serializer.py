@@ -14,9 +14,11 @@ from graphgen_runtime.engine.names import MISSING
 from graphgen_runtime.engine.storage import format as ext
 from graphgen_runtime.engine.storage.allowlist import (
     VALUE_TYPES,
+    Allowed,
     TypeName,
+    allowed_class,
     import_class,
-    loaded_data_class,
+    is_data_class,
     strict_msgpack,
     type_names,
     value_type,
@@ -28,6 +30,8 @@ from graphgen_runtime.engine.storage.format import (
     SHALLOW,
     StoredDataError,
     UnknownFormatError,
+    warn_of_loss,
+    warn_once,
 )
 from graphgen_runtime.engine.storage.messages import EVERYDAY_MESSAGES, is_settled, message_builder
 from graphgen_runtime.engine.storage.records import stock
@@ -42,6 +46,7 @@ except ModuleNotFoundError as missing:
 
 # An encoder gives what stands for a value: plain data or an ExtType.
 Encoder = Callable[["Writer", Any], Any]
+Notes = dict[str, Any]  # see the package `notes`
 
 _LARGEST_BUFFER_KEPT = 2**20
 _TIME_FIELDS = ("hour", "minute", "second", "microsecond", "tzinfo", "fold")
@@ -65,9 +70,11 @@ class Writer:
         cls: Any = type(value)
         return _encoder_for(cls)(self, value)
 
-    def typed(self, code: int, payload: Any, value: Any) -> ExtType:
+    def typed(self, code: int, payload: Any, value: Any, notes: Notes | None = None) -> ExtType:
         if self.depth >= MAX_TYPED_DEPTH:
             raise TypeError(f"Cannot store a value that contains itself or nests over {MAX_TYPED_DEPTH} objects deep")
+        if notes:
+            payload = [*payload, _pack_notes(notes, self.depth + 1, type(value))]
         packed = _new_tuple(ExtType, (code, pack(payload, self.depth + 1)))
         if type(value).__hash__ is not None:
             self.possible_keys[packed] = value
@@ -83,6 +90,9 @@ class Writer:
             pass
 
         def rekey(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+            for key, _ in pairs if self.depth == 0 else ():  # deeper down, a model may convert them back
+                if type(key) is ExtType:
+                    warn_of_loss(type(originals[key]), "as a dict's key, it loads as text or as its value.")
             return {_plain_key(key, originals): value for key, value in pairs}
 
         return self.pack(unpackb(data, strict_map_key=False, object_pairs_hook=rekey))
@@ -94,14 +104,15 @@ class DeepWriter(Writer):
     __slots__ = ("parts", "packed_parts")
 
     def pack_in_turns(self, value: Any) -> bytes:
-        self.parts: list[tuple[int, Any, Any]] = []
+        self.parts: list[tuple[int, Any, Any, Notes | None]] = []
         self.packed_parts: Iterator[ExtType] | None = None
         data = self.pack(value)
         self.packed_parts = iter([Writer.typed(self, *part) for part in self.parts])
         return self.pack(value) if self.parts else data
 
-    def typed(self, code: int, payload: Any, value: Any) -> Any:
-        return self.parts.append((code, payload, value)) if self.packed_parts is None else next(self.packed_parts)
+    def typed(self, code: int, payload: Any, value: Any, notes: Notes | None = None) -> Any:
+        part = code, payload, value, notes
+        return self.parts.append(part) if self.packed_parts is None else next(self.packed_parts)
 
 
 _idle: list[Writer] = []
@@ -125,6 +136,16 @@ def pack(value: Any, depth: int = 0) -> bytes:
         _idle.append(writer)
         return data
     return within_limit(data)
+
+
+def _pack_notes(notes: Notes, depth: int, cls: type) -> bytes:
+    try:
+        return pack(notes, depth)
+    except (TypeError, ValueError, OverflowError, AttributeError):
+        if "fields" not in notes:
+            raise
+        warn_of_loss(cls, "it holds objects that can be stored only as the dicts in its dump.")
+        return pack({**notes, "fields": {}}, depth)
 
 
 def within_limit(data: Any) -> Any:
@@ -155,6 +176,18 @@ def _families(cls: type) -> list[str]:
     return [f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in cls.__mro__]
 
 
+def _deque_items(queue: Any) -> list[Any]:
+    if queue.maxlen is not None:
+        warn_of_loss(type(queue), "it loads without its maxlen.")
+    return list(queue)
+
+
+def _zone_key(zone: Any) -> str:
+    if zone.key is None:
+        raise TypeError("Cannot store a ZoneInfo that has no key. Pass key= to ZoneInfo.from_file.")
+    return zone.key
+
+
 _SUBCLASSED: dict[type, Callable[[Any], Any]] = {dict: dict, list: list, str: str.__str__, int: int.__int__}
 _BY_METHOD = {
     "model_dump": ext.EXT_PYDANTIC_V2,
@@ -165,7 +198,7 @@ _BY_METHOD = {
 _BY_FAMILY: dict[str, tuple[int, Callable[[Any], Any]]] = {
     "builtins.set": (ext.EXT_ONE_ARGUMENT, list),
     "builtins.frozenset": (ext.EXT_ONE_ARGUMENT, list),
-    "collections.deque": (ext.EXT_ONE_ARGUMENT, list),
+    "collections.deque": (ext.EXT_ONE_ARGUMENT, _deque_items),
     "datetime.date": (ext.EXT_ARGUMENTS, attrgetter("year", "month", "day")),
     "datetime.datetime": (ext.EXT_METHOD, methodcaller("isoformat")),
     "datetime.time": (ext.EXT_KEYWORDS, lambda time: {name: getattr(time, name) for name in _TIME_FIELDS}),
@@ -177,7 +210,7 @@ _BY_FAMILY: dict[str, tuple[int, Callable[[Any], Any]]] = {
     "pathlib.Path": (ext.EXT_ARGUMENTS, attrgetter("parts")),
     "re.Pattern": (ext.EXT_ARGUMENTS, attrgetter("pattern", "flags")),
     "uuid.UUID": (ext.EXT_ONE_ARGUMENT, attrgetter("hex")),
-    "zoneinfo.ZoneInfo": (ext.EXT_ONE_ARGUMENT, attrgetter("key")),
+    "zoneinfo.ZoneInfo": (ext.EXT_ONE_ARGUMENT, _zone_key),
     **{f"ipaddress.IPv{v}{kind}": (ext.EXT_ONE_ARGUMENT, str) for v in (4, 6) for kind in ("Address", "Network")},
 }
 _LAST_ITEM = {ext.EXT_METHOD: ["fromisoformat"], ext.EXT_PYDANTIC_V2: ["model_validate_json"]}
@@ -193,6 +226,8 @@ def _encoder_for(cls: type) -> Encoder:
         raise TypeError("Cannot store an integer of more than 64 bits. Keep it as text or as a Decimal.")
     for base, convert in _SUBCLASSED.items():
         if issubclass(cls, base) and not issubclass(cls, Enum):
+            if not cls.__module__.startswith(("langchain", "langgraph", "graphgen_runtime")):
+                warn_of_loss(cls, f"it loads as a plain {base.__name__}.")
             return lambda writer, value: convert(value)
     if (cls.__module__, cls.__name__) in EVERYDAY_MESSAGES:
         return _message_encoder(cls)
@@ -225,7 +260,26 @@ def _stored_name(cls: type) -> tuple[str, str]:
 
 def _typed_encoder(cls: type, code: int, data_of: Callable[[Any], Any]) -> Encoder:
     (module, name), last = _stored_name(cls), _LAST_ITEM.get(code, [])
-    return lambda writer, value: writer.typed(code, [module, name, data_of(value), *last], value)
+    if (notes_on := _note_taker(cls, code)) is None:
+        return lambda writer, value: writer.typed(code, [module, name, data_of(value), *last], value)
+    return lambda writer, value: writer.typed(code, [module, name, data_of(value), *last], value, notes_on(value))
+
+
+def _note_taker(cls: type, code: int) -> Callable[[Any], Notes] | None:
+    if _stored_name(cls) == ("datetime", "datetime"):
+        from graphgen_runtime.engine.storage.notes import zones
+
+        return zones.notes_on
+    if _stored_name(cls) in VALUE_TYPES:
+        return None
+    from graphgen_runtime.engine.storage.notes import classes, fields
+
+    on_class = classes.notes_on(cls)
+    if code == ext.EXT_KEYWORDS and hasattr(cls, "__dataclass_fields__") and not hasattr(cls, "_asdict"):
+        return lambda value: on_class | fields.notes_on_dataclass(value)
+    if code >= ext.EXT_PYDANTIC_V1 and is_data_class(cls) and hasattr(cls, "__private_attributes__"):
+        return lambda value: on_class | fields.notes_on_model(value)
+    return lambda value: on_class
 
 
 def _dataclass_encoder(cls: type, is_interrupt: bool) -> Encoder:
@@ -234,7 +288,8 @@ def _dataclass_encoder(cls: type, is_interrupt: bool) -> Encoder:
     names = [field.name for field in fields(cls)]
 
     def data_of(value: Any) -> dict[str, Any]:
-        data = {name: getattr(value, name) for name in names}
+        # A field that the constructor does not take may never have been set.
+        data = {name: part for name in names if (part := getattr(value, name, MISSING)) is not MISSING}
         if is_interrupt and getattr(value, "response_schema", None) is not None:
             data["response_schema"] = value.response_schema
         return data
@@ -269,9 +324,6 @@ def _encode_array(writer: Writer, array: Any) -> ExtType:
 
 # Loading
 
-# None allows every data class that the program has imported.
-Allowed = frozenset[TypeName] | None
-
 # msgpack decodes extension -1 without asking. These byte pairs are all the ways in which one can begin.
 _TIMESTAMP_MARKS = (b"\xd6\xff", b"\xd7\xff", b"\x04\xff", b"\x08\xff", b"\x0c\xff")
 _message_builders: dict[TypeName, Callable[[Any], Any]] = {}
@@ -291,7 +343,7 @@ def unpack(data: bytes, allowed: Allowed) -> Any:
         return _Reader(allowed, careful=True).payload(data)
     except StoredDataError:
         raise
-    except (ValueError, TypeError, OverflowError, RecursionError, OutOfData) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError, OutOfData) as error:
         raise StoredDataError(f"its bytes are damaged, cut off or nested too deeply ({error!r})") from error
 
 
@@ -333,9 +385,10 @@ class _Reader:
         if code == ext.EXT_PYDANTIC_V2 and (build := _message_builders.get((module, name))):
             if (message := build(fields)) is not None:
                 return message
+        notes = self.payload(parts.pop()) if len(parts) > 3 and type(parts[-1]) is bytes else None
         if code == ext.EXT_METHOD and (module, name, *parts[3:]) != ("datetime", "datetime", "fromisoformat"):
             return _left_plain(module, name, fields, "loading it would call a method that the stored data names")
-        return rebuild(code, module, name, fields, self.allowed)
+        return rebuild(code, module, name, fields, self.allowed, notes)
 
     def _unnamed(self, code: int, data: bytes) -> Any:
         if code == ext.EXT_DELTA_SNAPSHOT:
@@ -378,29 +431,29 @@ def _hashable(value: Any) -> Any:
     return value
 
 
-def rebuild(code: int, module: str, name: str, fields: Any, allowed: Allowed) -> Any:
+def rebuild(code: int, module: str, name: str, fields: Any, allowed: Allowed, notes: Notes | None = None) -> Any:
     """The value that a stored class name and its data stand for, or the data itself if the class is not allowed."""
     key = (module, name)
     is_fixed = key in VALUE_TYPES
     if not isinstance(fields, _DATA_OF[code]) or (is_fixed and not _fits(code, VALUE_TYPES[key])):
         raise StoredDataError(f"a stored {module}.{name} does not have that type's form")
+    if notes is not None and type(notes) is not dict:
+        raise StoredDataError(f"the notes on a stored {module}.{name} are damaged")
     if is_fixed:
         cls = value_type(module, name)
-    elif allowed is None:
-        cls = loaded_data_class(module, name)
-    elif key in allowed:
-        cls = import_class(module, name)
-        if cls is not None and not isinstance(cls, type):
-            raise StoredDataError(f"{module}.{name} is on the allowlist but is not a class, so it is not called")
+    elif notes and "class" in notes:
+        from graphgen_runtime.engine.storage.notes import classes
+
+        cls, key = classes.find(notes["class"], allowed), tuple(notes["class"][:2])
     else:
-        cls = None
+        cls = allowed_class(module, name, allowed)
     if cls is None:
         remedy = f"if it exists, allow it with JsonPlusSerializer(allowed_msgpack_modules=[{key!r}])"
         return _left_plain(module, name, fields, f"the class is missing or not allowed; {remedy}")
-    if key in EVERYDAY_MESSAGES:
+    if is_fixed and key in EVERYDAY_MESSAGES:
         _message_builders[key] = message_builder(cls)
     try:
-        return _construct(code, cls, fields)
+        return _construct_by_notes(code, cls, fields, notes) if notes else _construct(code, cls, fields)
     except Exception as error:
         # A user's class may have changed since the value was stored, and a set's members may have stayed plain.
         if is_fixed and not (cls in (set, frozenset) and type(fields) is list):
@@ -421,6 +474,18 @@ _DATA_OF: dict[int, type] = {
 def _fits(code: int, expected: int) -> bool:
     # Early releases stored models as pydantic 1 models, or by their keywords.
     return code == expected or (expected >= ext.EXT_PYDANTIC_V1 and code in (ext.EXT_PYDANTIC_V1, ext.EXT_KEYWORDS))
+
+
+def _construct_by_notes(code: int, cls: Any, stored: Any, notes: Notes) -> Any:
+    from graphgen_runtime.engine.storage.notes import fields, zones
+
+    if code == ext.EXT_METHOD:
+        return zones.restore(cls.fromisoformat(stored), notes)
+    if "fields" in notes and hasattr(cls, "__private_attributes__"):
+        return fields.build_model(cls, stored, notes["fields"])
+    if "construct" in notes and hasattr(cls, "__dataclass_fields__"):
+        return fields.build_dataclass(cls, stored, notes)
+    return _construct(code, cls, stored)
 
 
 def _construct(code: int, cls: Any, fields: Any) -> Any:
@@ -448,13 +513,6 @@ def _construct(code: int, cls: Any, fields: Any) -> Any:
 def _left_plain(module: str, name: str, fields: Any, reason: str) -> Any:
     warn_once(f"A stored {module}.{name} was loaded as plain data: {reason}")
     return fields
-
-
-@lru_cache(maxsize=1024)
-def warn_once(message: str) -> None:
-    import logging
-
-    logging.getLogger("langgraph.checkpoint.serde.jsonplus").warning("%s", message)
 
 
 # The serializer
