@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from graphgen_runtime.stream._types import ProtocolEvent, StreamTransformer, make_event, refuse_async
+from graphgen_runtime.stream._types import ProtocolEvent, StreamTransformer, make_event, transformer_requires_async
 from graphgen_runtime.stream.stream_channel import StreamChannel
 
 TransformerFactory = Callable[[tuple[str, ...]], StreamTransformer]
@@ -36,9 +37,8 @@ class StreamMux:
         if not callable(factory):
             raise TypeError(f"Pass a transformer's class, or a function of its scope, not a {type(factory).__name__}")
         made = factory(self.scope)
-        awaits = any(hasattr(made, method) for method in ("aprocess", "afinalize", "afail"))
-        if made.requires_async or awaits and not made.supports_sync:
-            refuse_async(made)
+        if not self.is_async and transformer_requires_async(made):
+            raise RuntimeError(f"{type(made).__name__} requires an async run, since it awaits. Use astream_events().")
         return made
 
     def _register(self, transformer: StreamTransformer) -> None:
@@ -80,6 +80,11 @@ class StreamMux:
         if all(verdicts):
             self._log(event)
 
+    async def apush(self, event: ProtocolEvent) -> None:
+        verdicts = [await transformer.aprocess(event) for transformer in self.transformers]
+        if all(verdicts):
+            self._log(event)
+
     def _log_item(self, method: str, item: Any) -> None:
         self._log(make_event(method, (), item))
 
@@ -90,15 +95,43 @@ class StreamMux:
 
     def close(self) -> None:
         with ExitStack() as last_first:  # each is told, even if an earlier one raises
-            for channel in self._channels:
-                last_first.callback(channel.close)
+            last_first.callback(self._end_channels)
             for transformer in reversed(self.transformers):
                 last_first.callback(transformer.finalize)
+
+    async def aclose(self) -> None:
+        async with AsyncExitStack() as last_first:
+            last_first.callback(self._end_channels)
+            for result in await asyncio.gather(*self._scheduled(), return_exceptions=True):
+                if isinstance(result, Exception):
+                    raise result
+            for transformer in reversed(self.transformers):
+                last_first.push_async_callback(transformer.afinalize)
 
     def fail(self, err: BaseException) -> None:
         for transformer in self.transformers:
             with suppress(Exception):  # readers must get the run's own error
                 transformer.fail(err)
-        for channel in self._channels:
-            if not channel._closed:
+        self._end_channels(err)
+
+    async def afail(self, err: BaseException) -> None:
+        await asyncio.gather(*(task for task in self._scheduled() if task.cancel()), return_exceptions=True)
+        for transformer in self.transformers:
+            with suppress(Exception):
+                await transformer.afail(err)
+        self._end_channels(err)
+
+    def _scheduled(self) -> list[asyncio.Task[Any]]:
+        return [
+            task
+            for each in self.transformers
+            for task in getattr(each, "_stream_scheduled_tasks", ())
+            if not task.done()
+        ]
+
+    def _end_channels(self, err: BaseException | None = None) -> None:
+        for channel in (each for each in self._channels if not each._closed):
+            if err is None:
+                channel.close()
+            else:
                 channel.fail(err)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NoReturn, NotRequired, TypedDict
+from collections.abc import Coroutine
+from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
-from graphgen_runtime.engine.unsupported import UnsupportedError
+from graphgen_runtime.engine.logs import ERROR, log
 
 
 class ProtocolEvent(TypedDict):
@@ -39,7 +41,7 @@ class StreamTransformer(ABC):
 
     def process(self, event: ProtocolEvent) -> bool:
         """Take an event. False keeps it out of the run's own list of events."""
-        raise NotImplementedError(f"{type(self).__name__} must define process()")
+        raise NotImplementedError(f"{type(self).__name__} must define process() or aprocess()")
 
     def finalize(self) -> None:  # noqa: B027
         """The run has ended."""
@@ -47,16 +49,47 @@ class StreamTransformer(ABC):
     def fail(self, err: BaseException) -> None:  # noqa: B027
         """The run has failed."""
 
+    # An async run calls these three instead. It waits for each, so later transformers see what they changed.
+
+    async def aprocess(self, event: ProtocolEvent) -> bool:
+        return self.process(event)
+
+    async def afinalize(self) -> None:
+        self.finalize()
+
+    async def afail(self, err: BaseException) -> None:
+        self.fail(err)
+
     def _on_register(self, mux: Any) -> None:  # noqa: B027
         """The transformer was added to a `StreamMux`."""
 
-    def schedule(self, coro: Any, **options: Any) -> NoReturn:
-        coro.close()
-        refuse_async(self)
+    def schedule(
+        self, coro: Coroutine[Any, Any, Any], *, on_error: Literal["log", "raise"] = "log"
+    ) -> asyncio.Task[Any]:
+        """Run a coroutine beside the stream. The run's end waits for it, and the run's failure cancels it."""
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            coro.close()
+            raise RuntimeError(
+                f"{type(self).__name__}.schedule() requires a running event loop. Use astream_events()."
+            ) from None
+        task = loop.create_task(_logging_errors(coro) if on_error == "log" else coro)
+        task.add_done_callback(lambda _: coro.close())  # a task that is cancelled at once never starts it
+        scheduled = vars(self).setdefault("_stream_scheduled_tasks", set())  # a subclass need not call __init__
+        scheduled.add(task)
+        task.add_done_callback(scheduled.discard)
+        return task
 
 
-def refuse_async(transformer: StreamTransformer) -> NoReturn:
-    raise UnsupportedError(
-        f"stream transformers that await, such as {type(transformer).__name__}",
-        "Do the work in process(), or in the code that reads the projection.",
-    )
+async def _logging_errors(coro: Coroutine[Any, Any, Any]) -> Any:
+    try:
+        return await coro
+    except Exception as error:
+        log("langgraph.stream._types", ERROR, "A task that a stream transformer scheduled has failed", error=error)
+
+
+def transformer_requires_async(transformer: StreamTransformer) -> bool:
+    kind, methods = type(transformer), ("aprocess", "afinalize", "afail")
+    awaits = any(getattr(kind, name) is not getattr(StreamTransformer, name) for name in methods)
+    return transformer.requires_async or awaits and not transformer.supports_sync

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -31,14 +32,11 @@ class _RunStream:
             self._latest = params["data"]
             self._interrupts += params.get("interrupts", ())
 
-    def _take(self, part: dict[str, Any] | None) -> None:
-        """Pass on the run's next part, or its end."""
-        if part is None:
-            return self._mux.close()
+    def _event_of(self, part: dict[str, Any]) -> ProtocolEvent:
         more = {"interrupts": part["interrupts"]} if "interrupts" in part else {}
         event = make_event(part["type"], part["ns"], part["data"], **more)
         self._observe_event(event)
-        self._mux.push(event)
+        return event
 
     def _raise_failure(self) -> None:
         if self._mux._events._error is not None:
@@ -56,7 +54,10 @@ class GraphRunStream(_RunStream):
     def _pump(self) -> bool:
         if self._parts is not None and not self._over:
             try:
-                self._take(next(self._parts, None))
+                if (part := next(self._parts, None)) is None:
+                    self._mux.close()
+                else:
+                    self._mux.push(self._event_of(part))
             except Exception as error:
                 self._parts.close()
                 if self._over:  # a transformer's finalize() raised
@@ -96,10 +97,13 @@ class GraphRunStream(_RunStream):
         self._raise_failure()
 
     def abort(self) -> None:
+        """Stop the run. For a subgraph's handle, stop only its projections: the run goes on."""
         if self._parts is not None:
-            self._parts.close()
+            with suppress(Exception):  # as in LangGraph, leaving a stream never raises
+                self._parts.close()
         if not self._over:
-            self._mux.close()
+            with suppress(Exception):
+                self._mux.close()
 
     def __enter__(self) -> Self:
         return self
@@ -111,6 +115,7 @@ class GraphRunStream(_RunStream):
 class AsyncGraphRunStream(_RunStream):
     _parts: AsyncGenerator[Any, None] | None = None
     _pulling: asyncio.Task[None] | None = None
+    _is_ending = False  # the run gives no more parts, though the transformers may still be at work
 
     def start(self, parts: AsyncGenerator[Any, None]) -> Self:
         self._parts = parts
@@ -119,26 +124,33 @@ class AsyncGraphRunStream(_RunStream):
 
     async def _pump(self) -> bool:
         """Several readers may wait at once. They share one pull, which only its first reader may cancel."""
-        if self._parts is None or self._over:
-            return False
         if self._pulling is not None and not self._pulling.done():
             await asyncio.wait([self._pulling])
+        elif self._parts is None or self._is_ending:
+            return False
         else:
             self._pulling = asyncio.create_task(self._pull(self._parts))
-            await self._pulling
+            try:
+                await self._pulling
+            except asyncio.CancelledError:  # abort() may have come before the pull began
+                if not self._is_ending or (reader := asyncio.current_task()) and reader.cancelling():
+                    raise
         return not self._over
 
     async def _pull(self, parts: AsyncGenerator[Any, None]) -> None:
         try:
-            self._take(await anext(parts, None))
+            if (part := await anext(parts, None)) is not None:
+                return await self._mux.apush(self._event_of(part))
         except asyncio.CancelledError:
-            if not self._over:  # otherwise abort() asked for this
+            if not self._is_ending:  # otherwise abort() asked for this
                 raise
         except Exception as error:
+            self._is_ending = True
             await parts.aclose()
-            if self._over:  # a transformer's finalize() raised
-                raise
-            self._mux.fail(error)
+            await self._mux.afail(error)
+        if not self._is_ending:
+            self._is_ending = True
+            await self._mux.aclose()
 
     async def _finished(self) -> Self:
         while not self._over and self._mux.pump and await self._mux.pump():
@@ -159,12 +171,20 @@ class AsyncGraphRunStream(_RunStream):
         return aiter(self._mux._events)
 
     async def abort(self) -> None:
-        if not self._over:
-            self._mux.close()
-        if self._pulling is not None and self._pulling.cancel():
-            await asyncio.wait([self._pulling])
+        if self._is_ending or self._over:
+            return
+        self._is_ending, pulling = True, self._pulling
+        self._pulling = asyncio.create_task(self._stop(pulling))  # readers wait for it, and get the last items
+        await self._pulling
+
+    async def _stop(self, pulling: asyncio.Task[None] | None) -> None:
+        if pulling is not None and pulling.cancel():
+            await asyncio.wait([pulling])
         if self._parts is not None:
-            await self._parts.aclose()
+            with suppress(Exception):
+                await self._parts.aclose()
+        with suppress(Exception):
+            await self._mux.aclose()
 
     async def __aenter__(self) -> Self:
         return self

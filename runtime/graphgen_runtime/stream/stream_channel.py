@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import Generic, NoReturn, TypeVar
-
-from graphgen_runtime.engine.unsupported import UnsupportedError
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -57,8 +56,27 @@ class StreamChannel(Generic[T]):
             raise ValueError(f"tee() makes one reader or more, not {n}")
         return itertools.tee(self, n)
 
-    def atee(self, n: int = 2) -> NoReturn:
-        raise UnsupportedError("StreamChannel.atee", "Read the channel once, and pass each item on.")
+    def atee(self, n: int = 2) -> tuple[AsyncIterator[T], ...]:
+        if n < 1:
+            raise ValueError(f"atee() makes one reader or more, not {n}")
+        source, turn = aiter(self), asyncio.Lock()
+        queues: list[deque[T]] = [deque() for _ in range(n)]
+
+        async def fill(unread: deque[T]) -> bool:
+            async with turn:
+                if not unread:
+                    async for item in source:
+                        for each in queues:
+                            each.append(item)
+                        break
+            return bool(unread)
+
+        async def read(unread: deque[T]) -> AsyncIterator[T]:
+            while unread or await fill(unread):
+                yield unread.popleft()
+            self._raise_failure()
+
+        return tuple(map(read, queues))
 
     def push(self, item: T) -> None:
         receivers = self._listeners

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from graphgen_runtime.engine.names import NS_END
@@ -15,6 +17,7 @@ from graphgen_runtime.stream.stream_channel import StreamChannel
 Namespace = tuple[str, ...]
 SubgraphStatus = Literal["started", "completed", "failed", "interrupted", "drained"]
 LifecyclePayload = dict[str, Any]
+Ending = tuple[Namespace, SubgraphStatus, str | None]  # a child graph, its status and its error
 
 
 class _ModeTransformer(StreamTransformer):
@@ -117,6 +120,7 @@ class _TasksLifecycleBase(StreamTransformer):
     def __init__(self, scope: Namespace = ()) -> None:
         super().__init__(scope)
         self._lc_by_ns: dict[Namespace, str | None] = {}  # each graph that was seen, and its agent's name
+        self._seen: set[Namespace] = set()  # those that were reported
         self._pending_cause: dict[str, str] | None = None
         self._running: dict[Namespace, str] = {}  # child graphs, and the task that called each
         self._tool_calls: dict[str, str] = {}  # by the id of the task that makes the call
@@ -135,20 +139,27 @@ class _TasksLifecycleBase(StreamTransformer):
             return True
         ns, task = tuple(event["params"]["namespace"]), event["params"]["data"]
         if "result" in task:
-            self._task_ended(ns, task)
+            for ending in self._pop_terminal_transitions(ns, task):
+                self._on_terminal(*ending)
         else:
-            self._task_started(ns, task)
+            self._record_identity(ns, task)
+            self._record_pending_tool_calls(task)
+            self._handle_task_start(ns, task)
         return False
 
-    def _task_started(self, ns: Namespace, task: dict[str, Any]) -> None:
+    def _record_identity(self, ns: Namespace, task: dict[str, Any]) -> None:
+        self._lc_by_ns.setdefault(ns, (task.get("metadata") or {}).get("lc_agent_name"))
+
+    def _record_pending_tool_calls(self, task: dict[str, Any]) -> None:
         given = task.get("input")
         calls = [given.get("tool_call")] if isinstance(given, dict) else given if isinstance(given, list) else []
         if ids := [call["id"] for call in calls if isinstance(call, dict) and isinstance(call.get("id"), str)]:
             self._tool_calls[task["id"]] = ids[0]
-        if ns in self._lc_by_ns:
-            return
-        agent = self._lc_by_ns[ns] = (task.get("metadata") or {}).get("lc_agent_name")
-        if self._should_track(ns):
+
+    def _handle_task_start(self, ns: Namespace, task: dict[str, Any]) -> None:
+        if ns not in self._seen and self._should_track(ns):
+            self._seen.add(ns)
+            agent = self._lc_by_ns.get(ns)
             node, _, caller = ns[-1].partition(NS_END)
             tool_call = agent is not None and self._tool_calls.get(caller)
             self._pending_cause = {"type": "toolCall", "tool_call_id": tool_call} if tool_call else None
@@ -156,12 +167,14 @@ class _TasksLifecycleBase(StreamTransformer):
             if caller:
                 self._running[ns] = caller
 
-    def _task_ended(self, ns: Namespace, task: dict[str, Any]) -> None:
+    def _pop_terminal_transitions(self, ns: Namespace, task: dict[str, Any]) -> list[Ending]:
+        """The children that have ended with this task."""
         error = None if task.get("interrupts") or not task.get("error") else str(task["error"])
         status: SubgraphStatus = "interrupted" if task.get("interrupts") else "completed" if error is None else "failed"
-        for child in [child for child, caller in self._running.items() if caller == task["id"] and child[:-1] == ns]:
+        ended = [child for child, caller in self._running.items() if caller == task["id"] and child[:-1] == ns]
+        for child in ended:
             del self._running[child]
-            self._on_terminal(child, status, error)
+        return [(child, status, error) for child in ended]
 
     def _end_all(self, status: SubgraphStatus, error: str | None = None) -> None:
         running, self._running = self._running, {}
@@ -208,9 +221,11 @@ class SubgraphTransformer(_TasksLifecycleBase):
     """Projects each call of a direct child graph as a run with projections of its own."""
 
     _native = True
+    supports_sync = True
 
     def init(self) -> dict[str, Any]:
         self._log: StreamChannel[Any] = StreamChannel()
+        self._ended: list[SubgraphRunStream | AsyncSubgraphRunStream] = []  # whose transformers have yet to be told
         self._children: dict[Namespace, SubgraphRunStream | AsyncSubgraphRunStream] = {}
         return {"subgraphs": self._log}
 
@@ -229,18 +244,63 @@ class SubgraphTransformer(_TasksLifecycleBase):
     def _on_terminal(self, ns: Namespace, status: SubgraphStatus, error: str | None) -> None:
         child = self._children.pop(ns)
         child.status, child.error = status, error
-        if status == "failed":
-            child._mux.fail(RuntimeError(error))
-        else:
-            child._mux.close()
+        self._ended.append(child)
 
     def _end_all(self, status: SubgraphStatus, error: str | None = None) -> None:
         for ns in list(self._children):  # with those whose namespace names no task, under checkpointer=True
             self._on_terminal(ns, status, error)
 
+    def _take_ended(self, err: BaseException | None) -> Iterator[tuple[StreamMux, BaseException | None]]:
+        """Last first, each with what its readers have to raise. One that its reader has abandoned is left out."""
+        while self._ended:
+            if not (child := self._ended.pop())._over:
+                yield child._mux, err or (RuntimeError(child.error) if child.status == "failed" else None)
+
+    def _tell_ended(self, err: BaseException | None = None) -> None:
+        with ExitStack() as last_first:
+            for mux, failure in self._take_ended(err):
+                last_first.callback(mux.close if failure is None else partial(mux.fail, failure))
+
+    async def _atell_ended(self, err: BaseException | None = None) -> None:
+        async with AsyncExitStack() as last_first:
+            for mux, failure in self._take_ended(err):
+                last_first.push_async_callback(mux.aclose if failure is None else partial(mux.afail, failure))
+
+    def _child_for(self, event: ProtocolEvent) -> StreamMux | None:
+        child = self._children.get(tuple(event["params"]["namespace"][: len(self.scope) + 1]))
+        if child is None or child._over:
+            return None
+        child._observe_event(event)
+        return child._mux
+
     def process(self, event: ProtocolEvent) -> bool:
         keep = super().process(event)
-        if child := self._children.get(tuple(event["params"]["namespace"][: len(self.scope) + 1])):
-            child._observe_event(event)
-            child._mux.push(event)
+        if self._ended:
+            self._tell_ended()
+        if child := self._child_for(event):
+            child.push(event)
         return keep
+
+    async def aprocess(self, event: ProtocolEvent) -> bool:
+        keep = super().process(event)
+        if self._ended:
+            await self._atell_ended()
+        if child := self._child_for(event):
+            await child.apush(event)
+        return keep
+
+    def finalize(self) -> None:
+        super().finalize()
+        self._tell_ended()
+
+    async def afinalize(self) -> None:
+        super().finalize()
+        await self._atell_ended()
+
+    def fail(self, err: BaseException) -> None:
+        super().fail(err)
+        self._tell_ended(err)
+
+    async def afail(self, err: BaseException) -> None:
+        super().fail(err)
+        await self._atell_ended(err)
