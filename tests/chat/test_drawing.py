@@ -117,6 +117,11 @@ def test_a_long_chain_is_drawn_to_its_end():
     assert len(line(OURS, 300).get_graph().edges) == 301
 
 
-def test_png_points_to_the_draw_command():
-    with pytest.raises(NotImplementedError, match="graphgen draw"):
-        line(OURS).get_graph().draw_mermaid_png(output_file_path="graph.png")
+def test_png_is_left_to_langchain(monkeypatch):
+    monkeypatch.setattr("langchain_core.runnables.graph_mermaid.draw_mermaid_png", lambda **given: given)
+
+    def scenario(side):
+        return line(side).get_graph().draw_mermaid_png(output_file_path="graph.png", padding=3, max_retries=2)
+
+    given = on_both(scenario)
+    assert "graph TD" in given["mermaid_syntax"] and given["padding"] == 3

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from graphgen_runtime.engine.drawing.mermaid import STYLES, mermaid
 from graphgen_runtime.engine.drawing.walk import Route, walk
 from graphgen_runtime.engine.names import END, START
 from graphgen_runtime.engine.optional import needs_langchain
-from graphgen_runtime.engine.unsupported import UnsupportedError
 
-_FROM_LANGCHAIN = {"draw_ascii", "draw_png", "print_ascii", "reid", "to_json"}
+_FROM_LANGCHAIN = {"draw_ascii", "draw_mermaid_png", "draw_png", "print_ascii", "reid", "to_json"}
 
 
 class Node(NamedTuple):
@@ -103,11 +102,9 @@ class Graph:
         styles = STYLES if node_colors is None else vars(node_colors)
         return mermaid(self, with_styles, curve, styles, wrap_label_n_words, frontmatter_config)
 
-    def draw_mermaid_png(self, **options: Any) -> NoReturn:
-        raise UnsupportedError(
-            "draw_mermaid_png(), which sends the graph to a web service",
-            "Run `graphgen draw TARGET -o graph.png`, or use the text of draw_mermaid().",
-        )
+    def draw_mermaid_png(self, **options: Any) -> bytes:
+        """By default langchain-core sends the graph to a web service. The trace guards this method by its name."""
+        return self.__getattr__("draw_mermaid_png")(**options)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _FROM_LANGCHAIN:
