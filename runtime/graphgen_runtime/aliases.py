@@ -11,6 +11,7 @@ import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
+from typing import Any
 
 import graphgen_runtime
 
@@ -41,16 +42,38 @@ def install(*, real_storage: bool = False) -> None:
     With `real_storage`, the base classes of savers, stores and caches are those of `langgraph-checkpoint`. That also
     happens when a saver, store or cache of another distribution is first imported.
     """
-    if sys.modules.get("langgraph", graphgen_runtime) is not graphgen_runtime:
-        raise ImportError(
-            "LangGraph is already imported, so graphgen cannot answer to its name. Import the compiled program, or "
-            "call graphgen.compat.install(), before anything that imports langgraph (langchain.agents does)."
-        )
+    adopted = {} if sys.modules.get("langgraph") is graphgen_runtime else _take_over()
     if FINDER not in sys.meta_path:
         sys.meta_path.insert(0, FINDER)
-    if real_storage:
+    if real_storage or any(name.split(".")[1] in STORAGE for name in adopted):
         FINDER.use_real_storage()
     sys.modules["langgraph"] = graphgen_runtime
+    sys.modules.update(adopted)
+    for name, module in adopted.items():
+        parent, _, last = name.rpartition(".")
+        setattr(import_module(parent), last, module)
+
+
+def _take_over() -> dict[str, ModuleType]:
+    """Clear the name of what earlier imports left under it, and return the modules that are to stay.
+
+    Other distributions make `langgraph` a namespace package, so an import that fails for lack of the engine, as an
+    instrumentor's probe does, still leaves that package behind.
+    """
+    found = {name: module for name, module in sys.modules.copy().items() if name.partition(".")[0] == "langgraph"}
+    loaded = {name: module for name, module in found.items() if getattr(module, "__file__", None)}
+    if any(name == "langgraph" or name.split(".")[1] in ENGINE for name in loaded):
+        raise ImportError(
+            "LangGraph is already imported, so graphgen cannot answer to its name. Import the compiled program, or "
+            "call graphgen.compat.install(), before anything that imports langgraph (langchain.agents does). If a "
+            "host imports it first, start the host with: python -m graphgen_runtime -m HOST"
+        )
+    for name in found:
+        del sys.modules[name]
+    if isinstance(former := found.get("langgraph"), ModuleType):  # `import langgraph.x` has bound a variable to it
+        vars(former)["__getattr__"] = lambda name: getattr(graphgen_runtime, name)
+    # A module without its package is what is left of an import that failed.
+    return {name: loaded[name] for name in sorted(loaded) if name.rpartition(".")[0] in found}
 
 
 def in_runtime(path: str) -> bool:
@@ -105,6 +128,12 @@ class _Finder:
         if path.partition(".")[0] in STORAGE:
             self.use_real_storage()
         return find_installed(path, name)
+
+    def find_distributions(self, context: Any) -> Any:
+        """`importlib.metadata` calls this."""
+        from graphgen_runtime.engine.distribution import stand_in_distributions
+
+        return stand_in_distributions(context)
 
     def use_real_storage(self) -> None:
         if self.real_storage:

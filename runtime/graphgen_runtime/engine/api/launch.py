@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -24,6 +25,16 @@ _START = (START,)
 _FRAMES_PER_LEVEL = 10
 _CALLER = 5  # frames from `_apply_options` to the program's own line
 
+# Every run asks whether anything may listen, so it asks live views: `os.environ.get` is ten times as slow.
+_MODULES = sys.modules.keys()
+_ENVIRONMENT = os.environ._data.items()  # type: ignore[attr-defined]
+# No handler or tracer can be set up for all runs without one of these.
+_LISTENERS = (LANGCHAIN_CONFIG, "langchain_core.callbacks.base", "langchain_core.globals", "langsmith.run_trees")
+_SWITCHES = tuple(
+    (os.environ.encodekey(name), os.environ.encodevalue("true"))
+    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2")
+)
+
 
 def start_run(
     graph: Pregel, input: Any, config: Any, options: dict[str, Any], loop: Any = None, streams: bool = False
@@ -31,7 +42,7 @@ def start_run(
     """A run that is ready for its first step, or one with hooks, whose `open` makes it ready."""
     run = Run(graph.program, input, loop)
     settings, parent = run.settings, current_task.get()
-    may_trace = LANGCHAIN_CONFIG in sys.modules or run.program.tracing_switched_on
+    may_trace = not (_MODULES.isdisjoint(_LISTENERS) and (parent or _ENVIRONMENT.isdisjoint(_SWITCHES)))
     if (
         config is None
         and graph.config is None
@@ -131,7 +142,7 @@ def _attach(run: Run, graph: Pregel, cache: Any, outlets: Any, may_trace: bool) 
     if may_trace:
         import graphgen_runtime.engine.bridge.tracing as tracing
 
-        tracing.attach(run, graph.get_name())
+        tracing.attach(run, graph.get_name(), is_switched_on=not _ENVIRONMENT.isdisjoint(_SWITCHES))
     if outlets:
         import graphgen_runtime.engine.core.stream as stream
 

@@ -27,23 +27,28 @@ def adopt() -> None:
     mark_as_tool_output()
 
 
-def attach(run: Run, name: str) -> None:
+def attach(run: Run, name: str, is_switched_on: bool) -> None:
     """Give the run's tasks their callbacks, and the run a tracer if any handler listens."""
     # What is installed is imported now, since a node may import its model late.
-    if LANGCHAIN_CONFIG in sys.modules or _load_langchain(run):
+    if LANGCHAIN_CONFIG in sys.modules or _load_langchain(run, is_switched_on):
         import graphgen_runtime.engine.bridge.tracer as tracer
 
         adopt()
         tracer.watch(run, name)
 
 
-def _load_langchain(run: Run) -> bool:
-    if run.config()["callbacks"] or sys.modules.get("langchain_core", True) and find_spec("langchain_core"):
+def _load_langchain(run: Run, is_switched_on: bool) -> bool:
+    if run.config()["callbacks"] or _has_langchain():
         with needs_langchain("config['callbacks']"):
             import langchain_core.runnables.config  # noqa: F401
         return True
-    if run.program.tracing_switched_on:
+    if is_switched_on:
         warnings.warn(
             "LangSmith tracing is on, but nothing is traced without langchain-core. Install it.", stacklevel=7
         )
     return False  # no model and no message can exist, so there is nothing to stream
+
+
+@cache
+def _has_langchain() -> bool:
+    return bool(sys.modules.get("langchain_core", True) and find_spec("langchain_core"))
