@@ -43,6 +43,7 @@ LAYERS = {
     "subgraphs": Layer("Looking for subgraphs", "engine.bridge.subgraphs", "get_subgraphs aget_subgraphs"),
     "drawing": Layer("get_graph()", "engine.drawing", "get_graph aget_graph", "subgraphs"),
     "executors": Layer("Running nodes on an Executor", "executors engine.executors", "graphgen_executors"),
+    "remote": Layer("RemoteGraph", "engine.remote pregel.remote", needs="langchain"),
     "langchain": Layer(
         "Working with LangChain",
         "engine.bridge engine.api.message_graph graph.message graph.ui stream callbacks _internal utils pregel._tools "

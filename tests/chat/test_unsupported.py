@@ -1,15 +1,12 @@
 """What graphgen does not build imports, and says what to do when it is run. Old import paths work."""
 
 from importlib import import_module
-from typing import TypedDict
 
 import pytest
 
 from graphgen_runtime.engine.unsupported import UNSUPPORTED, UnsupportedError
 from graphgen_runtime.func import entrypoint, task
 from graphgen_runtime.pregel.main import NodeBuilder
-from graphgen_runtime.pregel.remote import RemoteGraph
-from tests.support.chat import OURS
 
 OLD_AND_PRIVATE = """
     _internal._config.merge_configs _internal._config.patch_config _internal._config.patch_configurable
@@ -40,14 +37,6 @@ def test_the_functional_api_fails_when_it_runs():
     for run in (double, task(abs), workflow.invoke, workflow.with_config(tags=["t"]).astream):
         with pytest.raises(UnsupportedError, match="langgraph.func.*StateGraph"):
             run(1)
-
-
-def test_a_remote_graph_can_be_a_node_until_it_runs():
-    remote = RemoteGraph("helper", url="http://127.0.0.1:1")
-    builder = OURS.StateGraph(TypedDict("State", {"n": int})).add_node("helper", remote)
-    graph = builder.set_entry_point("helper").compile()
-    with pytest.raises(UnsupportedError, match="RemoteGraph.*langgraph-sdk"):
-        graph.invoke({"n": 1})
 
 
 def test_raw_pregel_is_refused():

@@ -19,7 +19,7 @@ RUNTIME = [
     "engine.core",
     "engine.storage checkpoint store cache channels managed",
     "engine.bridge stream callbacks",
-    "engine.drivers engine.durable engine.executors engine.drawing",
+    "engine.drivers engine.durable engine.executors engine.drawing engine.remote",
     "engine.api",
     "__main__ v1 v2 aliases compat constants config runtime types func graph pregel utils _internal",
 ]

@@ -14,7 +14,6 @@ UNSUPPORTED = {
     "func.task": _FUNCTIONAL,
     "pregel.NodeBuilder": _USE_A_BUILDER,
     "pregel.main.NodeBuilder": _USE_A_BUILDER,
-    "pregel.remote.RemoteGraph": "Call the server from a node, with the langgraph-sdk client.",
     "types.PregelExecutableTask": "Read a thread's tasks from get_state().tasks, or stream the mode 'tasks'.",
 }
 

@@ -1,0 +1,1 @@
+"""`RemoteGraph`: a graph on a server, called through the clients of `langgraph-sdk`."""
