@@ -118,7 +118,7 @@ def test_runs(ending, version):
 def test_as_a_node(ending):
     async def scenario(side):
         server = Server(STEPS + ENDINGS[ending])
-        builder = side.StateGraph(State).add_node(server.graph(side)).add_node("other", lambda state: {"log": ["near"]})
+        builder = side.StateGraph(State).add_node(server.graph(side))
         graph = builder.set_entry_point("helper").compile(checkpointer=side.InMemorySaver())
         found = await both_ways(graph, "invoke", {"log": []}, THREAD)
         for modes in (["updates", "custom", "messages"], "values"):
@@ -128,7 +128,15 @@ def test_as_a_node(ending):
     found, interrupts, _ = on_both(scenario)
     assert [["helper:ID"], "custom", "working"] in found
     assert bool(interrupts) == (ending == "pause")
-    assert ending != "parent" or found[0] == {"log": ["handed over", "near"]}
+
+
+def test_a_command_for_the_parent_leaves_the_graph_that_holds_the_node():
+    async def scenario(side):
+        inner = side.StateGraph(State).add_node(Server(ENDINGS["parent"]).graph(side)).set_entry_point("helper")
+        builder = side.StateGraph(State).add_node("inner", inner.compile()).set_entry_point("inner")
+        return await both_ways(builder.add_node("other", lambda state: {"log": ["near"]}).compile(), "invoke", {})
+
+    assert on_both(scenario) == [{"log": ["handed over", "near"]}] * 2
 
 
 def test_state_and_drawing():

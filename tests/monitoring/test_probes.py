@@ -49,6 +49,6 @@ def test_a_name_that_the_probe_bound_leads_to_the_runtime(deployed):
 
 @pytest.mark.slow
 def test_storage_of_another_distribution_that_came_first_stays(deployed):
-    after = "import langgraph.store.memory\n"
-    after += "print(langgraph.store.base.BaseStore is BaseStore, issubclass(langgraph.store.memory.InMemoryStore, BaseStore))"
+    after = "import langgraph.store.memory as memory, langgraph\n"
+    after += "print(langgraph.store.base.BaseStore is BaseStore, issubclass(memory.InMemoryStore, BaseStore))"
     assert deployed("-c", f"from langgraph.store.base import BaseStore\n{INSTALL}{after}") == "True True"

@@ -1,4 +1,4 @@
-"""Run a few graphs under one monitoring tool, and print its spans as JSON trees. All that it records stays in memory."""
+"""Run a few graphs under one monitoring tool, and print its spans as JSON trees. Nothing is sent anywhere."""
 
 import asyncio
 import contextlib

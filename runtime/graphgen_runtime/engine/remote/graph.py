@@ -117,7 +117,7 @@ class RemoteGraph(Runnable[Any, Any]):
             merged
         )
 
-    def stream_events(self, input: Any, config: Any = None, *, version: str = "v2", **options: Any) -> Any:  # type: ignore[override]
+    def stream_events(self, input: Any, config: Any = None, *, version: str = "v2", **options: Any) -> Any:
         if version != "v3":
             return super().stream_events(input, config, version=version, **options)  # type: ignore[call-overload]
         return self._events(RemoteEvents, self._validate_sync_client(), input, config, **options)

@@ -17,7 +17,7 @@ _LOCAL = (*_PLACE, CONFIG_KEY_TASK_ID)  # these say where the caller is, which m
 
 def sendable_config(config: Config) -> Config:
     """The parts that JSON can hold. The thread is not among them: it goes into the address."""
-    sent = {key: _sendable(config[key]) for key in ("recursion_limit", "tags", "metadata") if key in config}
+    sent: Config = {key: _sendable(config[key]) for key in ("recursion_limit", "tags", "metadata") if key in config}
     return {**sent, CONF: _sendable({key: value for key, value in config[CONF].items() if key not in _LOCAL})}
 
 
