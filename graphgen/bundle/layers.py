@@ -43,18 +43,18 @@ LAYERS = {
     "subgraphs": Layer("Looking for subgraphs", "engine.bridge.subgraphs", "get_subgraphs aget_subgraphs"),
     "drawing": Layer("get_graph()", "engine.drawing", "get_graph aget_graph", "subgraphs"),
     "executors": Layer("Running nodes on an Executor", "executors engine.executors", "graphgen_executors"),
-    "remote": Layer("RemoteGraph", "engine.remote pregel.remote", needs="langchain"),
     "langchain": Layer(
         "Working with LangChain",
         "engine.bridge engine.api.message_graph graph.message graph.ui stream callbacks _internal utils pregel._tools "
-        "engine.supported",
-        "langchain_core stream_events astream_events astream_log as_tool with_retry with_fallbacks with_listeners "
-        "get_input_jsonschema get_output_jsonschema get_context_jsonschema",
+        "engine.remote pregel.remote engine.supported",
+        "langchain_core langsmith stream_events astream_events astream_log as_tool with_retry with_fallbacks "
+        "with_listeners get_input_jsonschema get_output_jsonschema get_context_jsonschema",
         "subgraphs",
     ),
     "compat": Layer(
         "This rarely used part of LangGraph's API",
-        "__main__ v1 aliases compat func engine.unsupported version pregel.* values.annotations values.tool_events "
+        "__main__ v1 aliases engine.distribution compat func engine.unsupported version pregel.* "
+        "values.annotations values.tool_events "
         "engine.api.nodes engine.api.actions engine.api.attributes engine.api.branches engine.api.channel_views",
         "nodes channels managed branches trigger_to_nodes output_channels",
         "channels subgraphs",

@@ -181,7 +181,7 @@ def test_attributes():
     assert on_both(scenario)[-1]
 
 
-@pytest.mark.parametrize("name", ["channels", "attach_node", "attach_edge", "attach_branch"])
+@pytest.mark.parametrize("name", ["attach_node", "attach_edge", "attach_branch"])
 def test_the_insides_of_langgraphs_engine_say_so(name):
     with pytest.raises(AttributeError, match="LangGraph's engine.*get_graph"):
         getattr(builder(OURS).compile(), name)

@@ -39,6 +39,12 @@ def test_a_switch_that_is_off_imports_nothing(deployed, monkeypatch):
     assert deployed("-c", PLAIN + "print('graphgen_runtime.engine.bridge.tracing' in sys.modules)") == "False"
 
 
+@pytest.mark.slow
+def test_langsmith_that_is_off_loads_no_langchain(deployed):
+    code = PLAIN + "from langsmith import traceable" + RUN + "print('langchain_core' in sys.modules)"
+    assert deployed("-c", code) == "False"
+
+
 def test_set_debug(deployed):
     printed = deployed("-c", PLAIN + "from langchain_core.globals import set_debug; set_debug(True)" + RUN)
     assert printed.count("chain/start") == 2

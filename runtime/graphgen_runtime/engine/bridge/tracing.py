@@ -38,6 +38,8 @@ def attach(run: Run, name: str, is_switched_on: bool) -> None:
 
 
 def _load_langchain(run: Run, is_switched_on: bool) -> bool:
+    if _is_only_idle_langsmith(run):
+        return False
     if run.config()["callbacks"] or _has_langchain():
         with needs_langchain("config['callbacks']"):
             import langchain_core.runnables.config  # noqa: F401
@@ -47,6 +49,14 @@ def _load_langchain(run: Run, is_switched_on: bool) -> bool:
             "LangSmith tracing is on, but nothing is traced without langchain-core. Install it.", stacklevel=7
         )
     return False  # no model and no message can exist, so there is nothing to stream
+
+
+def _is_only_idle_langsmith(run: Run) -> bool:
+    """A program that marks functions `@traceable` need not load langchain-core while tracing is off."""
+    if "langsmith.run_trees" not in sys.modules or "langchain_core" in sys.modules:
+        return False
+    streams_tokens = run.hooks.outbox and not run.hooks.outbox.modes.isdisjoint(("messages", "tools"))
+    return not (streams_tokens or run.config()["callbacks"] or sys.modules["langsmith"].utils.tracing_is_enabled())
 
 
 @cache
