@@ -1,5 +1,6 @@
 """`langgraph.graph.message`."""
 
+import uuid as uuid  # tests patch `langgraph.graph.message.uuid.uuid4`
 from typing import TYPE_CHECKING
 
 from graphgen_runtime.engine.bridge.message_lists import *  # noqa: F403
