@@ -94,13 +94,20 @@ class Builder(Collector, Typed[StateT, ContextT, InputT, OutputT]):
         graph: CompiledStateGraph[StateT, ContextT, InputT, OutputT] = CompiledStateGraph(
             self, Program(wiring, self, nodes)
         )
-        graph.checkpointer, graph.cache, graph.store = checkpointer, cache, store
+        vars(graph).update(
+            checkpointer=checkpointer,
+            cache=cache,
+            store=store,
+            interrupt_before_nodes=before,
+            interrupt_after_nodes=after,
+            debug=debug,
+            name=name or "LangGraph",
+            stream_transformers=tuple(transformers or ()),
+        )
         if checkpointer is not None and not isinstance(checkpointer, bool):
             from graphgen_runtime.engine.durable.saving import allowing_schemas
 
             graph.checkpointer = allowing_schemas(checkpointer, graph)
-        graph.interrupt_before_nodes, graph.interrupt_after_nodes = before, after
-        graph.debug, graph.name, graph.stream_transformers = debug, name or "LangGraph", tuple(transformers or ())
         self.compiled = True
         return graph.validate()
 

@@ -18,6 +18,7 @@ from graphgen_runtime.typing import ContextT, InputT, OutputT, StateT
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.api.nodes import PregelNode
+    from graphgen_runtime.engine.core.wiring import Wiring
     from graphgen_runtime.engine.drivers.batch import Batch
     from graphgen_runtime.values.snapshots import StateSnapshot
 
@@ -325,16 +326,25 @@ _METHODS = frozenset(name for name, member in vars(Pregel).items() if callable(m
 
 
 class CompiledStateGraph(Pregel[StateT, ContextT, InputT, OutputT]):
+    builder: Any
+    wiring: Wiring
+    node_error_handler_map: dict[str, str]
+
     def __init__(self, builder: Any, program: Program) -> None:
-        self.builder = builder
-        self.program = program
-        self.wiring = program.wiring
-        self.context_schema = builder.context_schema
-        self.output_channels = fixed_keys(program.output_channels, "graph.output_channels in place")
-        self.stream_channels = fixed_keys(program.stream_channels, "graph.stream_channels")
-        handlers = ((name, node.handler) for name, node in program.nodes.items())
-        handled = {name: handler.name for name, handler in handlers if handler}
-        self.node_error_handler_map = FixedDict(handled, "graph.node_error_handler_map")
-        self.name, self.stream_mode, self.stream_transformers, self.debug = "LangGraph", "updates", (), False
-        self.config = self.checkpointer = self.store = self.cache = self.step_timeout = None
-        self.interrupt_before_nodes, self.interrupt_after_nodes = [], []
+        handlers = {name: node.handler.name for name, node in program.nodes.items() if node.handler}
+        vars(self).update(  # in one call, since `__setattr__` is slow and servers compile for each request
+            builder=builder,
+            program=program,
+            wiring=program.wiring,
+            context_schema=builder.context_schema,
+            output_channels=fixed_keys(program.output_channels, "graph.output_channels in place"),
+            stream_channels=fixed_keys(program.stream_channels, "graph.stream_channels"),
+            node_error_handler_map=FixedDict(handlers, "graph.node_error_handler_map"),
+            name="LangGraph",
+            stream_mode="updates",
+            stream_transformers=(),
+            debug=False,
+            interrupt_before_nodes=[],
+            interrupt_after_nodes=[],
+            **dict.fromkeys(("config", "checkpointer", "store", "cache", "step_timeout")),
+        )
