@@ -51,9 +51,10 @@ LAYERS = {
         "with_listeners get_input_jsonschema get_output_jsonschema get_context_jsonschema",
         "subgraphs",
     ),
+    "functional": Layer("The functional API", "func engine.functional"),
     "compat": Layer(
         "This rarely used part of LangGraph's API",
-        "__main__ v1 aliases engine.distribution compat func engine.unsupported version pregel.* "
+        "__main__ v1 aliases engine.distribution compat engine.unsupported version pregel.* "
         "values.annotations values.tool_events "
         "engine.api.nodes engine.api.actions engine.api.attributes engine.api.branches engine.api.channel_views",
         "nodes channels managed branches trigger_to_nodes output_channels",

@@ -21,6 +21,7 @@ RUNTIME = [
     "engine.bridge stream callbacks",
     "engine.drivers engine.durable engine.executors engine.drawing engine.remote",
     "engine.api",
+    "engine.functional",
     "__main__ v1 v2 aliases compat constants config runtime types func graph pregel utils _internal",
 ]
 COMPILER = [

@@ -22,6 +22,9 @@ ERROR = "__error__"
 ERROR_SOURCE_NODE = "__error_source_node__"
 NO_WRITES = "__no_writes__"
 OVERWRITE = "__overwrite__"
+PREVIOUS = "__previous__"  # what an entrypoint saved
+RETURN = "__return__"  # the result of a `@task`
+CACHED_WRITES = "__pregel_ns_writes"  # the first part of a cache's namespaces
 
 # Task paths and namespaces
 PULL = "__pregel_pull"
@@ -82,7 +85,7 @@ def as_uuid(digits: str) -> str:
 def task_id(checkpoint_id: str, scope: str, step: int, node: str, cause: str) -> str:
     """How saved writes find their task again. `scope` is the task's namespace without its id.
 
-    `cause` is what `by_triggers`, `by_send` or `by_failure` gives.
+    `cause` is what `by_triggers`, `by_send`, `by_call` or `by_failure` gives.
     """
     text = f"{scope}{step}{node}{cause}"
     return as_uuid(_hasher()(bytes.fromhex(checkpoint_id.replace("-", "")) + text.encode()))
@@ -96,8 +99,19 @@ def by_send(index: int) -> str:
     return f"{PUSH}{index}"
 
 
+def by_call(callers_path: tuple[Any, ...], index: int) -> str:
+    return f"{PUSH}{path_text(callers_path)}{index}"
+
+
 def by_failure(failed_task_id: str) -> str:
     return f"{PUSH}node_error_handler{failed_task_id}"
+
+
+def path_text(path: Any) -> str:
+    """A task's path as savers keep it, which sorts as the path does."""
+    if isinstance(path, tuple):
+        return "~" + ", ".join(map(path_text, path))
+    return f"{path:010d}" if isinstance(path, int) else str(path)
 
 
 def interrupt_id(namespace: str) -> str:

@@ -6,12 +6,9 @@ from types import GenericAlias
 from typing import Any, NoReturn
 
 _USE_A_BUILDER = "Build the graph with StateGraph, or keep this part of the program on LangGraph."
-_FUNCTIONAL = f"The functional API has no graph to compile. {_USE_A_BUILDER}"
 
 # A name's path under `langgraph`, and what to do instead.
 UNSUPPORTED = {
-    "func.entrypoint": _FUNCTIONAL,
-    "func.task": _FUNCTIONAL,
     "pregel.NodeBuilder": _USE_A_BUILDER,
     "pregel.main.NodeBuilder": _USE_A_BUILDER,
     "types.PregelExecutableTask": "Read a thread's tasks from get_state().tasks, or stream the mode 'tasks'.",

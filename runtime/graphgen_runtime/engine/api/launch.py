@@ -151,10 +151,10 @@ def _attach(run: Run, graph: Pregel, cache: Any, outlets: Any, may_trace: bool) 
         import graphgen_runtime.engine.durable.session as session
 
         hooks.saver = session.Session(run, graph)
-    if cache is not None and any(node.options.cache_policy for node in run.program.nodes.values()):
+    if cache is not None:
         import graphgen_runtime.engine.durable.caching as caching
 
-        hooks.cache = caching.NodeCache(run, graph, cache)
+        caching.attach(run, graph, cache)
     return bool(hooks.tracer or hooks.cache or hooks.pause_before or hooks.pause_after)
 
 
@@ -193,7 +193,7 @@ def _apply_options(
     if output_keys is not None:
         _set_output_keys(run, output_keys)
     elif streams:
-        settings.output_keys, settings.output_set = program.stream_channels, program.key_set
+        settings.output_keys, settings.output_set = program.stream_channels, program.stream_set
     if streams:
         import graphgen_runtime.engine.core.stream as stream
 

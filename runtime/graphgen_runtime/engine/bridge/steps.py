@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,9 @@ class Steps:
         joins = sum(node.key in join.sources for join in program.joins.values())
         self.first_router = len(self.chain) + edges + joins + 2
 
+    def shown_input(self, task: Task) -> Any:
+        return task.input
+
     def chain_for(self, task: Task) -> list[Any]:
         """The node's own chain, unless the run has put another function in its place, as it does for an executor."""
         live, node = task.run.live, task.node
@@ -73,3 +77,33 @@ class Steps:
             (number, runnable, state, partial(write_choice, task, path_map=router.path_map))
             for number, (router, runnable, state) in calls
         ]
+
+
+class CallSteps(Steps):
+    """Those of a `@task` function, whose input is its arguments and keywords."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.routers, self.first_router = function, [], 0
+
+    def shown_input(self, task: Task) -> Any:
+        arguments, keywords = task.input
+        bound = inspect.signature(self.function).bind_partial(*arguments, **keywords)
+        bound.apply_defaults()
+        shown = {name: value for name, value in bound.arguments.items() if name not in ("self", "cls")}
+        for name, parameter in bound.signature.parameters.items():
+            if parameter.kind == parameter.VAR_KEYWORD:
+                shown |= shown.pop(name)
+        return shown
+
+    def chain_for(self, task: Task) -> list[Any]:
+        arguments, keywords = task.input
+
+        def call(_: Any, **injected: Any) -> Any:
+            return self.function(*arguments, **(injected | keywords))
+
+        if task.node.awaits:
+            step = RunnableCallable(None, call, trace=False, recurse=False)
+        else:
+            step = coerce_to_runnable(call, name=None, trace=False)
+        step.takes, step.recurse = task.node.options.action.takes, False
+        return [step]

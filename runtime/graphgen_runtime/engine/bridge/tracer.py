@@ -112,7 +112,7 @@ class Tracer:
         manager = manager_for(config, task.run.settings.loop is not None)
         if policy := task.node.options.trace_policy:
             manager.handlers = [_Processed(each, policy) if _records(each) else each for each in manager.handlers]
-        async with Span(manager, task.input, task.node.name) as span:
+        async with Span(manager, steps.shown_input(task), task.node.name) as span:
             span.output = await self._call_node(steps.chain_for(task), span, config)
             for number, router, state, follow in await steps.write(task, span.output):
                 inner = span.child_config(config, f"seq:step:{number}")

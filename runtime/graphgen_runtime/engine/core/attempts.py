@@ -171,9 +171,9 @@ class Clock:
         return min((since + limit, kind) for since, limit, kind in limits if limit is not None)
 
 
-def sync_timeout_error(name: str) -> ValueError:
+def sync_timeout_error(name: str, kind: str = "node") -> ValueError:
     return ValueError(
-        f"Node timeouts are only supported for async nodes, and node {name!r} is sync. "
+        f"Node timeouts are only supported for async nodes, and {kind} {name!r} is sync. "
         "Make it a coroutine function and use ainvoke or astream, or remove its timeout."
     )
 

@@ -227,9 +227,10 @@ def random_id() -> str:
     return as_uuid(os.urandom(16).hex())
 
 
-def build_config(task: Task) -> dict[str, Any]:
+def build_config(task: Task, owner: Task | None) -> dict[str, Any]:
+    """`owner` is the task that it runs for: the one whose error it handles, or the one that called it."""
     run, node, namespace = task.run, task.node, task.namespace()
-    base = _shared_config(run) if task.failed is None else task.failed.config()
+    base = _shared_config(run) if owner is None else owner.config()
     checkpoint_id = task.checkpoint_id or _unsaved_checkpoint_id(task)
     config = base.copy()
     if run.hooks.callbacks_for:
@@ -293,6 +294,7 @@ def _runtime(task: Task, namespace: str, checkpoint_id: str) -> Any:
     return runtime.Runtime(
         context=settings.context,
         store=settings.store,
+        previous=task.previous(),
         stream_writer=_custom_writer(task, namespace),
         heartbeat=task.clock.touch if task.clock else runtime.no_heartbeat,
         execution_info=runtime.ExecutionInfo(

@@ -16,11 +16,13 @@ from graphgen_runtime.engine.core.task import (
     Crowd,
     Step,
     Task,
+    Write,
     all_writes,
     callers_task,
     first_command_writes,
     identify_messages,
     is_command,
+    sends_first,
     tasks_of,
 )
 from graphgen_runtime.engine.names import START, TAG_HIDDEN
@@ -47,7 +49,10 @@ if TYPE_CHECKING:
         def prepare(self, tasks: list[Task]) -> list[Task]:
             """Give the tasks what was saved of them. Returns those that have to run."""
 
-        def save_task(self, task: Task) -> None: ...
+        def recall(self, task: Task) -> Sequence[Write]:
+            """The writes that an earlier run finished the task with. If there are none, the task gets its answers."""
+
+        def save_task(self, task: Task, writes: list[Write] | None = None) -> None: ...
         def save_step(self, tasks: Sequence[Task]) -> None: ...
         async def close(self, error: BaseException | None) -> None: ...
 
@@ -57,6 +62,12 @@ if TYPE_CHECKING:
 
         def remember(self, task: Task) -> None: ...
         async def store(self) -> None: ...
+
+    class Calls(Protocol):
+        async def finish(self) -> list[Any]:
+            """Wait for them. Returns the questions that they asked."""
+
+        async def wait(self, cancels: bool) -> None: ...
 
     class Tracer(Protocol):
         async def start(self) -> None: ...
@@ -144,10 +155,11 @@ class Hooks:
 
     async def settle(self, run: Run) -> None:
         """The step's tasks have all ended. Raises what went unhandled."""
+        questions = await run.calls.finish() if run.calls else ()
         if self.cache:
             await self.cache.store()
-        if run.has_raised:
-            resolve(run)
+        if run.has_raised or questions:
+            resolve(run, questions)
 
     def end_step(self, run: Run) -> None:
         """The generated loop has applied the step's writes."""
@@ -165,6 +177,8 @@ class Hooks:
     async def close(self, run: Run, error: BaseException | None) -> BaseException | None:
         """End the run, and return what the driver has to raise."""
         try:
+            if run.calls:
+                await run.calls.wait(cancels=True)
             if self.saver:
                 await self.saver.close(error)
             if isinstance(error, GraphInterrupt) and run.settings.parent is None:
@@ -182,12 +196,13 @@ class Hooks:
 
     def _pause(self, run: Run, signal: GraphInterrupt) -> None:
         """A root run's output shows the writes made so far, though no step holds them."""
-        run.interrupts = list(signal.args[0])
+        errors = (task.error for task in sends_first(run.tasks))
+        run.interrupts = [pause for error in errors if isinstance(error, GraphInterrupt) for pause in error.args[0]]
         if any(task.update or task.earlier for task in run.tasks):
             run.commit(run.tasks)
         if self.keeps_values and not run.is_silent:
             self._show_values(run)
-        if self.emitter and not run.interrupts:
+        if self.emitter and not signal.args[0]:
             self.emitter.show_breakpoint()
 
     def _is_breakpoint(self, run: Run, nodes: Sequence[str], tasks: Sequence[Task]) -> bool:

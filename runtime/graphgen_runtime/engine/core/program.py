@@ -85,6 +85,7 @@ class Node:
 
 class Program:
     policies: dict[str, Any] = {}  # those that were set on the compiled graph; replaced, never changed
+    is_eager = False  # its nodes never run on the caller's thread, and their chunks come at once
 
     def __init__(self, wiring: Wiring, builder: Collector, specs: dict[str, NodeSpec]) -> None:
         self.wiring = wiring
@@ -114,7 +115,7 @@ class Program:
         factories = ((key, initial_factory(fields[key].annotation)) for key in self.reducers)
         self.initial = [(key, factory) for key, factory in factories if factory]
         self.keys = tuple(key for key in fields if key not in self.managed)  # in the order of their declaration
-        self.key_set = frozenset(self.keys)
+        self.key_set = self.stream_set = frozenset(self.keys)
         self.input_keys = frozenset(self.shape.input.keys)
         self.plain_keys = self.key_set.difference(self.channels)
         self.delta_keys = frozenset(key for key, spec in self.channels.items() if getattr(spec, "is_delta", False))

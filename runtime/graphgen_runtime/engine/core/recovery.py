@@ -32,14 +32,15 @@ async def conclude(task: Task, error: BaseException, outer: Context) -> None:
     hooks = task.run.hooks
     if type(error) is GraphInterrupt:
         _give_up(task, error.with_traceback(None))
-    else:
-        await _recover(task, error, outer)
+    elif (left := await recover(task, error, outer)) is not None:
+        _give_up(task, left)
     hooks.finished(task)
     if task.handler and hooks.saver:
         await hooks.saver.wait()  # a thread that stops in the handler must not run the failed task again
 
 
-async def _recover(task: Task, error: BaseException, outer: Context) -> None:
+async def recover(task: Task, error: BaseException, outer: Context) -> BaseException | None:
+    """Try what may still finish the task. Returns the error that is left."""
     while True:
         error = _translate_cancellation(task, error)
         try:
@@ -47,16 +48,16 @@ async def _recover(task: Task, error: BaseException, outer: Context) -> None:
         except Exception as faulty_policy:
             error, remedy = faulty_policy, None
         if remedy is None:
-            break
+            return error
         try:
-            return await remedy
+            await remedy
+            return None
         except GeneratorExit:
             raise
         except BaseException as again:
             was_commanded, error = isinstance(error, ParentCommand), again
             if was_commanded and is_failure(error):
-                break  # as in LangGraph, the subgraph that gave the command does not run again
-    _give_up(task, error)
+                return error  # as in LangGraph, the subgraph that gave the command does not run again
 
 
 def _give_up(task: Task, error: BaseException) -> None:
@@ -167,18 +168,23 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
         context.run(finish_inline, attempt(task))
 
 
-def resolve(run: Run) -> None:
-    """After a step in which something raised: put each handler after its task, and raise what went unhandled."""
+def resolve(run: Run, questions: Sequence[Any] = ()) -> None:
+    """After a step in which something raised: put each handler after its task, and raise what went unhandled.
+
+    `questions` are those of the tasks' calls. They stop the run even if no task passed them on.
+    """
     run.tasks = tasks = [each for task in run.tasks for each in ((task, task.handler) if task.handler else (task,))]
     run.has_raised = False
     unhandled = [task for task in tasks if task.error is not None and not task.handler]
     errors = [task.error for task in sends_first(unhandled) if task.error is not None]
-    if len(tasks) == 1:
+    if len(tasks) == 1 and not questions:
         raise errors[0]
     if others := [error for error in errors if not isinstance(error, GraphInterrupt)]:
         raise min(others, key=_urgency)
-    if errors:
-        raise GraphInterrupt(tuple(pause for error in errors for pause in error.args[0]))
+    if errors or questions:
+        shown = [pause for error in errors for pause in error.args[0]]
+        known = {pause.id for pause in shown}
+        raise GraphInterrupt((*shown, *{pause.id: pause for pause in questions if pause.id not in known}.values()))
 
 
 def _urgency(error: BaseException) -> tuple[bool, ...]:

@@ -15,6 +15,7 @@ from graphgen_runtime.engine.names import CONF, DEFAULT_RECURSION_LIMIT, INTERRU
 from graphgen_runtime.errors import GraphRecursionError
 
 if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.hooks import Calls
     from graphgen_runtime.engine.core.program import Node, Program
     from graphgen_runtime.engine.core.stream import Outlets
     from graphgen_runtime.engine.core.wiring import Join
@@ -39,6 +40,7 @@ class Settings:
     step_timeout: float | None = None
     context: Any = None
     store: Any = None
+    cache: Any = None
 
     checkpointer: Any = None  # what the graph was compiled with, which may be True or False
     saver: Any = None  # the one that its children inherit, even if it saves nothing itself
@@ -72,6 +74,7 @@ class Run:
     due: tuple[str, ...] = ()  # the labels that a full join or the end of a deferral triggered
     sends: Sequence[Any] = ()
     has_raised = False  # one of this step's tasks ended in an exception
+    calls: Calls | None = None  # those that this step's tasks made of `@task` functions
     barriers: Barriers | None = None
     channels: Channels | None = None
     is_resuming = False  # during the first step of a resumed run: children resume too
@@ -221,12 +224,12 @@ class Run:
         return [task for task in tasks if task.input is not MISSING] if ROOT in self.program.key_set else tasks
 
     def has_input_for(self, node: Node) -> bool:
-        return node.key == START or not node.reads.is_root or ROOT in self.state
+        return node.label == START or not node.reads.is_root or ROOT in self.state
 
     def read(self, task: Task) -> Any:
         """A node's input. MISSING if it reads the one bare value, and there is none yet."""
         node = task.node
-        if node.key == START:
+        if node.label == START:
             return self.input
         if node.model and node.reads_every_key:
             values = self.state

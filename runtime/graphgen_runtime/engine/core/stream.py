@@ -58,12 +58,20 @@ class Emitter:
             return
         tasks = sends_first(run.tasks)
         handlers = [task.handler for task in run.tasks if task.handler]
-        for task in filter(self._shows, (*tasks, *handlers)) if self.shows_tasks else ():
-            self.emit_with_debug("tasks", "task", task.step, _start_payload(task))
+        for task in (*tasks, *handlers) if self.shows_tasks else ():
+            self.show_start(task)
         for task in tasks:
             for each in (task, task.handler):
                 if each and each.done and not each.error:
                     self.show_update(each, is_cached=True)
+
+    def show_start(self, task: Task) -> None:
+        if self._shows(task):
+            self.emit_with_debug("tasks", "task", task.step, _start_payload(task))
+
+    def show_result(self, task: Task, result: dict[str, Any]) -> None:
+        if self._shows(task):
+            self.emit_with_debug("tasks", "task_result", task.step, _result_payload(task, result))
 
     def show_update(self, task: Task, is_cached: bool = False) -> None:
         name, update = task.node.name, task.update
@@ -87,8 +95,8 @@ class Emitter:
         # If a router failed, the node's own writes stand. LangGraph also counts an answer that was taken as a write.
         elif error is None or task.has_writes() or (task.asked and task.answers):
             self.show_update(task)
-        if self.shows_tasks and self._shows(task):
-            self.emit_with_debug("tasks", "task_result", task.step, _result_payload(task))
+        if self.shows_tasks:
+            self.show_result(task, as_result(state_writes(task, task.run.program.stream_set)))
 
     def _show_pause(self, task: Task, interrupts: tuple[Any, ...]) -> None:
         if self._shows(task):
@@ -122,13 +130,13 @@ def _start_payload(task: Task) -> dict[str, Any]:
     return {**payload, "metadata": metadata} if metadata else payload
 
 
-def _result_payload(task: Task) -> dict[str, Any]:
+def _result_payload(task: Task, result: dict[str, Any]) -> dict[str, Any]:
     is_paused = isinstance(task.error, GraphInterrupt)
     return {
         "id": task.id(),
         "name": task.node.name,
         "error": None if is_paused else task.error,
-        "result": {} if is_paused else as_result(state_writes(task, task.run.program.key_set)),
+        "result": {} if is_paused else result,
         "interrupts": list(map(interrupt_as_dict, task.error.args[0])) if task.error and is_paused else [],
     }
 
@@ -153,7 +161,7 @@ class Outbox:
         self.is_bare = not (self.labelled or subgraphs or self.printed or version == "v2")
         self.program = program
         # Chunks of these kinds come while a lone task is still running, so the caller must stay free to yield them.
-        self.is_live = subgraphs or not self.modes.isdisjoint(("custom", "messages", "tools"))
+        self.is_live = subgraphs or program.is_eager or not self.modes.isdisjoint(("custom", "messages", "tools"))
         if not _MODES.issuperset(self.modes):
             import warnings
 

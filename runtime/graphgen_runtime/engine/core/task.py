@@ -21,6 +21,7 @@ from graphgen_runtime.engine.names import (
     MISSING,
     NS_END,
     NS_SEP,
+    PREVIOUS,
     PULL,
     PUSH,
     ROOT,
@@ -153,7 +154,7 @@ class Task:
 
     def config(self) -> dict[str, Any]:
         if self.known_config is None:
-            self.known_config = build_config(self)
+            self.known_config = build_config(self, self.failed)
         return self.known_config
 
     def runtime(self) -> Any:
@@ -166,7 +167,7 @@ class Task:
         return self.run.settings.store
 
     def previous(self) -> Any:
-        """Only the functional API has a previous value."""
+        return self.run.state.get(PREVIOUS)
 
     def node_error(self) -> Any:
         from graphgen_runtime.values.control import NodeError

@@ -56,9 +56,9 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
                     yield chunk
             else:
                 await asyncio.sleep(0)
-            if run.has_raised or hooks.cache:
+            if run.has_raised or hooks.cache or run.calls:
                 # As in LangGraph, a handler's chunks do not wait for the step's end.
-                for chunk in take() if run.tasks[0].handler else ():
+                for chunk in take() if run.has_raised and run.tasks[0].handler else ():
                     yield chunk
                 await hooks.settle(run)
     except BaseException as raised:

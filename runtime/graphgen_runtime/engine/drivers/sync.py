@@ -24,7 +24,7 @@ def drive(run: Run) -> Iterator[Any]:
     hooks, controls = run.hooks, run.settings.controls
     outbox, has_gates, succeeded = hooks.outbox, hooks.has_gates, hooks.succeeded
     items: Any = outbox and outbox.items
-    stays_free = bool(run.settings.step_timeout or outbox and outbox.is_live)
+    runs_apart = run.settings.step_timeout or run.program.is_eager or outbox and outbox.is_live
     enter, live, is_traced = hooks.enter, run.live, hooks.tracer is not None
     workers = error = None
     try:
@@ -40,21 +40,22 @@ def drive(run: Run) -> Iterator[Any]:
                         yield items.popleft()[2]
                     else:
                         yield from outbox.take()
-            if type(step) is Task and not (stays_free and step.node.runs_user_code):
+            if type(step) is Task and not (runs_apart and step.node.runs_user_code):
                 context = copy_context()
                 if (raised := context.run(run_task, step, enter, live, is_traced)) is not None:
                     step = _after_failure(step, raised, context, copy_context())
                 else:
                     if succeeded is not None:
                         succeeded(step)
-                    if not has_gates:
+                    if step.is_simple and not has_gates:
                         continue
                     step = _NOTHING
             if step:
                 workers = workers or _workers_for(run)
                 yield from _run_on(workers, run, tasks_of(step))
-            if run.has_raised or hooks.cache:
-                if outbox and run.tasks[0].handler:  # as in LangGraph, its chunks do not wait for the step's end
+            if run.has_raised or hooks.cache or run.calls:
+                # As in LangGraph, a handler's chunks do not wait for the step's end.
+                if outbox and run.has_raised and run.tasks[0].handler:
                     yield from outbox.take()
                 finish_inline(hooks.settle(run))
     except BaseException as stop:

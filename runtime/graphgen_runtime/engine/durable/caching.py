@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.core.task import all_writes, restore_writes
 from graphgen_runtime.engine.durable.saving import allowing_schemas
-from graphgen_runtime.engine.names import NO_WRITES, START
+from graphgen_runtime.engine.names import CACHED_WRITES, NO_WRITES, START
 from graphgen_runtime.engine.xxh3 import xxh3_128_hex
 
 if TYPE_CHECKING:
@@ -16,13 +16,10 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.core.run import Run
     from graphgen_runtime.engine.core.task import Task
 
-_WRITES = "__pregel_ns_writes"
-
 
 class NodeCache:
-    def __init__(self, run: Run, graph: CompiledGraph, cache: Any) -> None:
-        self.run = run
-        self.cache = allowing_schemas(cache, graph)
+    def __init__(self, run: Run) -> None:
+        self.run, self.cache = run, run.settings.cache
         self.fresh: dict[Any, tuple[Any, int | None]] = {}
 
     async def look_up(self, tasks: list[Task]) -> list[Task]:
@@ -55,6 +52,12 @@ class NodeCache:
             await self.cache.aset(fresh) if self.run.settings.loop else self.cache.set(fresh)
 
 
+def attach(run: Run, graph: CompiledGraph, cache: Any) -> None:
+    run.settings.cache = allowing_schemas(cache, graph)
+    if any(node.options.cache_policy for node in run.program.nodes.values()):
+        run.hooks.cache = NodeCache(run)
+
+
 def namespaces_to_clear(graph: CompiledGraph, names: Sequence[str] | None) -> list[tuple[str, ...]]:
     if graph.cache is None:
         raise ValueError("No cache is set for this graph. Cannot clear cache.")
@@ -69,7 +72,7 @@ def _target(node: Node) -> Any:
 def _namespace(node: Node) -> tuple[str, ...]:
     target = _target(node)
     named = hasattr(target, "__qualname__") and hasattr(target, "__module__")
-    return _WRITES, f"{target.__module__}.{target.__qualname__}" if named else "__dynamic__", node.key
+    return CACHED_WRITES, f"{target.__module__}.{target.__qualname__}" if named else "__dynamic__", node.key
 
 
 def _key(program: Program, task: Task) -> tuple[tuple[str, ...], str]:

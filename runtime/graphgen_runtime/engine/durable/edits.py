@@ -148,7 +148,7 @@ class Edit:
     def _last_node(self) -> str:
         nodes, seen = self.run.program.nodes, self.ledger.seen
         if len(nodes) == 1 or not any(version for versions in seen.values() for version in versions.values()):
-            return START
+            return self.run.program.by_label[START].name
         latest = sorted((version, name) for name in seen.keys() & nodes.keys() for version in seen[name].values())
         if not latest or (len(latest) > 1 and latest[-1][0] == latest[-2][0]):
             raise InvalidUpdateError("Ambiguous update, specify as_node")

@@ -36,6 +36,7 @@ from graphgen_runtime.engine.names import (
     START,
     interrupt_id,
     new_checkpoint_id,
+    path_text,
     timestamp,
 )
 from graphgen_runtime.errors import EmptyInputError, GraphBubbleUp, GraphInterrupt
@@ -283,8 +284,7 @@ class Session:
         """Give a task what it had when the thread stopped. Returns what is left to run: it, its handler or nothing."""
         outcome = self.pending.of(task.id())
         is_handled = outcome.is_handled and outcome.error is not None and task.node.handler is not None
-        if self.reruns or not (outcome.writes or is_handled):
-            task.answers = [*outcome.answers, *self._mapped_answer(task, len(outcome.answers))]
+        if not (self.recall(task) or is_handled and not self.reruns):
             return task
         restore_writes(task, outcome.writes)
         task.done = True
@@ -294,6 +294,15 @@ class Session:
         mark_raised(task)
         return self._restore(task.handler)
 
+    def recall(self, task: Task) -> Sequence[Write]:
+        if not self.pending.tasks:
+            return ()
+        outcome = self.pending.of(task.id())
+        if outcome.writes and not self.reruns:
+            return outcome.writes
+        task.answers = [*outcome.answers, *self._mapped_answer(task, len(outcome.answers))]
+        return ()
+
     def _mapped_answer(self, task: Task, position: int) -> list[Any]:
         if answers := self.run.settings.answer_map:
             # LangGraph 1.3 gives each of a task's later questions an id of its own.
@@ -302,16 +311,15 @@ class Session:
                     return [answers[question]]
         return []
 
-    def save_task(self, task: Task) -> None:
-        writes: list[Write]
-        writes = all_writes(task) or [(NO_WRITES, None)] if task.error is None else _unfinished_writes(task)
+    def save_task(self, task: Task, writes: list[Write] | None = None) -> None:
+        writes = writes or all_writes(task) or [(NO_WRITES, None)] if task.error is None else _unfinished_writes(task)
         if task.asked and task.answers and writes:
             writes.append((RESUME, list(task.answers)))
         if task.index is None and task.failed is None:
-            path = f"~{PULL}, {task.node.label}"
+            path = f"~{PULL}, {task.node.name}"
         else:
-            path = "~" + ", ".join(f"{part:010d}" if isinstance(part, int) else str(part) for part in task.path())
-        self.save_writes(task.known_id or self.ledger.name(task), writes, path)
+            path = path_text(task.path())
+        self.save_writes(task.id(), writes, path)
 
     def save_writes(self, task_id: str, writes: list[Write], path: str) -> None:
         if self.has_channels:

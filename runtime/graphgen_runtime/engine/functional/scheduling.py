@@ -1,0 +1,155 @@
+"""Starting the calls of one step, on threads or as asyncio tasks, and waiting for them at its end."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from contextvars import Context, copy_context
+from itertools import count
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from graphgen_runtime.engine.core.attempts import attempt
+from graphgen_runtime.engine.core.config import running_task
+from graphgen_runtime.engine.core.recovery import has_failed
+from graphgen_runtime.engine.core.task import Task, finish_inline
+from graphgen_runtime.engine.drivers.pool import DEFAULT_WIDTH
+from graphgen_runtime.engine.drivers.sync import run_task
+from graphgen_runtime.engine.functional.calls import Call, Callee
+from graphgen_runtime.engine.names import RETURN
+from graphgen_runtime.errors import GraphInterrupt
+
+if TYPE_CHECKING:
+    from graphgen_runtime.engine.core.run import Run
+
+_first_call = Lock()
+
+
+def start_call(callee: Callee, input: Any) -> Any:
+    """A future for the result: an asyncio one on the event loop, and one of `concurrent.futures` anywhere else."""
+    caller = running_task("get_config")
+    run = caller.run
+    if caller.clock and not caller.clock.running:
+        raise sys.modules["asyncio"].CancelledError  # the attempt has timed out, and ignores its cancellation
+    if caller.step != run.step:
+        raise RuntimeError(f"The task {callee.name!r} was called after the node {caller.node.name!r} had ended")
+    if run.calls is None:
+        with _first_call:
+            run.calls = run.calls or (OnLoop if run.settings.loop else OnThreads)(run)
+    assert isinstance(run.calls, Calls)
+    caller.is_simple, run.tasks = False, run.tasks or [caller]
+    if any(run.program.policies.values()):
+        callee = callee.under(run.program.policies)
+    return run.calls.start(Call(caller, callee, input, next(run.calls.counters[caller.path()])))
+
+
+class Calls:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.counters = defaultdict[Any, Iterator[int]](count)  # by caller. As in LangGraph, a retry counts on
+        self.running: set[Any] = set()
+        self.pauses: list[Any] = []
+        # In LangGraph the calls share the nodes' pool, in which a lone node has a place only if it runs apart.
+        outbox = run.hooks.outbox
+        self.runs_apart = bool(run.program.is_eager or run.settings.step_timeout or outbox and outbox.is_live)
+        self.width = run.settings.max_concurrency and max(1, run.settings.max_concurrency - self.runs_apart)
+
+    def start(self, call: Call) -> Any:
+        raise NotImplementedError
+
+    async def wait(self, cancels: bool) -> None:
+        raise NotImplementedError
+
+    async def finish(self) -> list[Any]:
+        """The step's own tasks have ended. Returns the questions that its calls asked."""
+        tasks = self.run.tasks
+        await self.wait(cancels=(self.runs_apart or len(tasks) > 1) and any(map(has_failed, tasks)))
+        self.run.calls = None
+        return self.pauses
+
+    def _watch(self, future: Any) -> Any:
+        self.running.add(future)
+        future.add_done_callback(self.running.discard)
+        return future
+
+    async def _conclude(self, call: Call, error: BaseException | None, outer: Context) -> Any:
+        try:
+            return await call.conclude(error, outer)
+        except GraphInterrupt as signal:
+            self.pauses += signal.args[0]
+            raise
+
+
+class OnThreads(Calls):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.pool = ThreadPoolExecutor(self.width or DEFAULT_WIDTH - self.runs_apart, "graphgen-task")
+
+    def start(self, call: Call) -> Future[Any]:
+        if call.node.awaits:
+            raise RuntimeError("In an sync context async tasks cannot be called. Use ainvoke or astream.")
+        if call.announce() or call.is_cacheable() and finish_inline(call.find_in_cache()):
+            future: Future[Any] = Future()
+            future.set_result(call.update[RETURN])
+            return future
+        return self._watch(self.pool.submit(self._work, call, copy_context()))
+
+    def _work(self, call: Task, outer: Context) -> Any:
+        context, hooks = outer.copy(), self.run.hooks
+        error = context.run(run_task, call, hooks.enter, self.run.live, hooks.tracer is not None)
+        return context.run(finish_inline, self._conclude(call, error, outer))  # type: ignore[arg-type]
+
+    async def wait(self, cancels: bool) -> None:
+        while running := self.running.copy():  # a call may make more
+            for future in running if cancels else ():
+                future.cancel()
+            for future in running:
+                if not future.cancelled():
+                    future.exception()
+            self.running -= running
+        self.pool.shutdown()
+
+
+class OnLoop(Calls):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.asyncio, self.loop = sys.modules["asyncio"], run.settings.loop
+        self.slots = self.asyncio.Semaphore(self.width) if self.width else nullcontext()
+
+    def start(self, call: Call) -> Any:
+        if self.asyncio._get_running_loop() is self.loop:
+            return self._watch(self.loop.create_task(self._work(call)))
+        return self.asyncio.run_coroutine_threadsafe(self._work_for_thread(call), self.loop)
+
+    async def _work_for_thread(self, call: Call) -> Any:
+        self._watch(self.asyncio.current_task())
+        return await self._work(call)
+
+    async def _work(self, call: Call) -> Any:
+        if call.announce() or call.is_cacheable() and await call.find_in_cache():
+            return call.update[RETURN]
+        outer, error = copy_context(), None
+        async with self.slots:
+            call.run.hooks.enter(call)
+            try:
+                await attempt(call)
+            except GeneratorExit:
+                raise
+            except BaseException as raised:
+                if isinstance(raised, self.asyncio.CancelledError) and self.asyncio.current_task().cancelling():
+                    call.error = self.asyncio.CancelledError()
+                    call.report()
+                    raise
+                error = raised
+            return await self._conclude(call, error, outer)
+
+    async def wait(self, cancels: bool) -> None:
+        await self.asyncio.sleep(0)  # a call from a thread may be on its way
+        while running := self.running.copy():
+            for job in running if cancels else ():
+                job.cancel()
+            await self.asyncio.wait(running)
+            self.running -= running
