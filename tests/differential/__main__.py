@@ -1,7 +1,6 @@
 """Compare graphgen with LangGraph on many random programs: `python -m tests.differential 1000`."""
 
 import argparse
-import random
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ LINKED = 40  # of each whole batch, compiled to files; the rest are compiled in 
 
 def differences(seeds, engines, is_wanted):
     for start in range(0, len(seeds), BATCH):
-        cases = {seed: Case.random(random.Random(seed).randrange) for seed in seeds[start : start + BATCH]}
+        cases = {seed: Case.seeded(seed) for seed in seeds[start : start + BATCH]}
         wanted = [seed for seed, case in cases.items() if is_wanted(case)]
         linked = wanted[-LINKED:] if len(cases) == BATCH else []
         for seed in wanted[: len(wanted) - len(linked)]:
@@ -36,11 +35,12 @@ def main():
     parser.add_argument("--stop-after", type=int, default=5, metavar="N", help="differences")
     parser.add_argument("--no-shrink", action="store_true", help="print only the seed and the difference")
     parser.add_argument("--unsaved", action="store_true", help="leave out the programs that have a saver")
+    parser.add_argument("--workflows", action="store_true", help="only the programs of the functional API")
     options = parser.parse_args()
     seeds, started, found = range(options.first, options.first + options.programs), time.monotonic(), 0
 
     def is_wanted(case):
-        return not (options.unsaved and "saver = " in case.source)
+        return not (options.unsaved and "saver = " in case.source or options.workflows and "@task" not in case.source)
 
     with Engines() as engines:
         for seed, case, difference in differences(seeds, engines, is_wanted):

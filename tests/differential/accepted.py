@@ -6,6 +6,7 @@ Each rule takes something out of what a call was seen to do, on every engine ali
 import pickle
 
 from tests.differential.calls import LEAVE_AFTER
+from tests.differential.kit import TOGETHER
 from tests.differential.observe import CALLER, unordered
 
 CONTROL = {"__error__", "__interrupt__", "__resume__"}
@@ -14,6 +15,8 @@ CONTROL = {"__error__", "__interrupt__", "__resume__"}
 def comparable(step, notes):
     """What is left to compare, given the notes that LangGraph's workers took during the call."""
     seen, call = pickle.loads(pickle.dumps(step["seen"])), step["call"]  # a deep copy, in a tenth of the time
+    if TOGETHER in seen["visits"]:
+        notes = notes | {"parallel"} | ({"race"} if "failed" in notes else set())
     is_a_race_in_parallel = {"drained", "nested"} <= notes or "two ask" in notes or LEAVE_AFTER in call
     if "nested race" in notes or ("parallel" in notes and is_a_race_in_parallel) or "known fault" in notes:
         return {}

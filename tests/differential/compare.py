@@ -1,5 +1,6 @@
 """Runs one case on graphgen and on the two releases of LangGraph, and says where graphgen matches neither."""
 
+import random
 import sys
 from collections import Counter
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from tests.differential.accepted import comparable
 from tests.differential.calls import random_calls
 from tests.differential.programs import Dice, Program
+from tests.differential.workflows import Workflow
 from tests.support.process import ROOT, Process
 
 SECOND_ORACLE = ROOT / ".venv-oracle2" / "bin" / "python"
@@ -20,9 +22,17 @@ class Case:
     calls: tuple[str, ...]
 
     @classmethod
-    def random(cls, below):
+    def random(cls, below, of_workflow=False):
+        if of_workflow:
+            workflow = Workflow(Dice(below))
+            return cls(workflow.source, tuple(workflow.calls()))
         program = Program(Dice(below))
         return cls(program.source, tuple(random_calls(program)))
+
+    @classmethod
+    def seeded(cls, seed):
+        """Every fourth is of the functional API."""
+        return cls.random(random.Random(seed).randrange, of_workflow=seed % 4 == 3)
 
     def __str__(self):
         return self.source + "".join(f">>> {call}\n" for call in self.calls)

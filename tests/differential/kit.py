@@ -7,6 +7,7 @@ import zlib
 
 MOST_VISITS = 150
 LONGEST_STATE = 3000
+TOGETHER = "several calls of tasks at once"
 
 mark = contextvars.ContextVar("mark", default="caller")
 visits, places = [], []
@@ -89,3 +90,18 @@ def extend(items, batches):
 
 def larger(left, right):
     return max(left, right)
+
+
+def together(*futures):
+    visits.append(TOGETHER)
+    return futures
+
+
+class Flaky:
+    def __init__(self):
+        self.failed = set()
+
+    def fail_once(self, place):
+        if (call_number, place) not in self.failed:
+            self.failed.add((call_number, place))
+            raise KeyError(place)

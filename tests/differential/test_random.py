@@ -1,7 +1,5 @@
 """Random programs under random calls do on graphgen what they do on LangGraph."""
 
-import random
-
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -15,11 +13,11 @@ slow = pytest.mark.slow
 
 @st.composite
 def cases(draw):
-    return Case.random(lambda count: draw(st.integers(0, count - 1)))
+    return Case.random(lambda count: draw(st.integers(0, count - 1)), of_workflow=draw(st.integers(0, 3)) == 3)
 
 
 def seeded(first, count):
-    return [Case.random(random.Random(seed).randrange) for seed in range(first, first + count)]
+    return [Case.seeded(seed) for seed in range(first, first + count)]
 
 
 def assert_alike(engines, cases, differences):

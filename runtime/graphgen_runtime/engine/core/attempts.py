@@ -186,6 +186,7 @@ async def _attempt_in_time(task: Task) -> None:
 
     # The attempt writes to a copy, so one that ignores its cancellation cannot write late.
     task.id()
+    task.run.tasks = task.run.tasks or [task]
     timed = copy.copy(task)
     timed.known_config = None
     timed.clock = clock = Clock(task.node.timeout)

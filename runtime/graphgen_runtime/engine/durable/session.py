@@ -295,6 +295,8 @@ class Session:
         return self._restore(task.handler)
 
     def recall(self, task: Task) -> Sequence[Write]:
+        if task.node.name not in self.run.program.nodes:
+            self.ledger.seen.setdefault(task.node.key, {})  # a checkpoint lists the `@task` functions too
         if not self.pending.tasks:
             return ()
         outcome = self.pending.of(task.id())
