@@ -24,7 +24,7 @@ import floors
 HERE = Path(__file__).resolve().parent
 STARTS, ROUNDS, PATIENCE = 3, 5, 300
 COLUMNS = {"wall": "time", "cpu": "cpu", "cold": "cold", "rss": "memory"}
-BESIDE = {"second": "second LangGraph", "floor": "plain Python"}
+BESIDE = {"second": "second LangGraph", "late": "wired late", "floor": "plain Python"}
 ENV = {k: v for k, v in os.environ.items() if not k.startswith(("LANGSMITH_", "LANGCHAIN_", "PYTHONDONTWRITE"))}
 
 
@@ -99,6 +99,8 @@ def measure(workload: Path, args: argparse.Namespace) -> dict:
         sides: dict[str, tuple] = {"langgraph": (args.langgraph_python, source), "compiled": compiled}
         if args.second_python:
             sides["second"] = (args.second_python, source)
+        if args.late:
+            sides["late"] = (sys.executable, source, "--late")
         if hasattr(floors, workload.stem):
             sides["floor"] = (*compiled, "--floor")
 
@@ -138,10 +140,10 @@ def describe(row: dict) -> str:
 
 
 def means(rows: list[dict]) -> dict[str, dict[str, float]]:
-    """Geometric means by kind, then over all. Blocking workloads time a sleep, so they join no other mean."""
+    """Geometric means by kind, then over all. Blocking workloads time a sleep, and functional ones no generated code."""
     groups = {kind: [r for r in rows if r["kind"] == kind] for kind in sorted({r["kind"] for r in rows})}
-    groups["all"] = [r for r in rows if r["kind"] != "blocking"] or rows
-    keys = [key for key in (*COLUMNS, "second") if key in rows[0]["ratio"]]
+    groups["all"] = [r for r in rows if r["kind"] not in ("blocking", "functional")] or rows
+    keys = [key for key in (*COLUMNS, "second", "late") if key in rows[0]["ratio"]]
     return {name: {k: geometric_mean(r["ratio"][k] for r in group) for k in keys} for name, group in groups.items()}
 
 
@@ -151,6 +153,7 @@ def main() -> int:
     parser.add_argument("--langgraph-python", metavar="PATH", default=sys.executable, help="the Python with LangGraph")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON (seconds and MB)")
     parser.add_argument("--second-python", metavar="PATH", help="a Python with another LangGraph, to show beside")
+    parser.add_argument("--late", action="store_true", help="also run each workload uncompiled, on the runtime alone")
     args = parser.parse_args()
     for option in ("langgraph_python", "second_python"):
         if python := getattr(args, option):

@@ -32,6 +32,8 @@ def load(program, as_floor=False):
     return lambda: loop.run_until_complete(run())
 
 
+if "--late" in sys.argv:
+    __import__("graphgen_runtime.aliases").aliases.install()
 run = load(sys.argv[1], as_floor="--floor" in sys.argv)
 print((run(), peak_megabytes(), "langgraph.pregel._loop" in sys.modules or "graphgen" in sys.modules), flush=True)
 for _ in sys.stdin:

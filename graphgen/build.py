@@ -194,8 +194,10 @@ def _builders_that_follow(reading: _Reading) -> list[Site]:
 def _build(project: Project, reading: _Reading, output: Path) -> Build:
     traced, selection, sources, builders = reading.traced, reading.selection, reading.sources, reading.builders
     requirements, setup, late = reading.requirements, reading.setup, reading.late
-    # A library that the trace never got to may build a graph by any name.
-    if not (traced.graphs or late or setup.jit or (traced.stops and setup.alias and not setup.strict)):
+    # An entrypoint needs no wiring. A library that the trace never got to may build a graph by any name.
+    has_entrypoints = any(each.is_functional_api for module in sources.modules.values() for each in module.imports)
+    may_build = has_entrypoints or late or setup.jit or (traced.stops and setup.alias and not setup.strict)
+    if not (traced.graphs or may_build):
         raise refusals.no_graph(project, [*traced.stops, *reading.unsupported])
     if setup.strict and (late or reading.unsupported or builders.stayed):
         raise refusals.too_loose(builders.stayed, [*late, *reading.unsupported], traced.ran_on)

@@ -37,6 +37,10 @@ class Import:
         return f"{self.module}.{self.name}" if self.name else self.module
 
     @property
+    def is_functional_api(self) -> bool:
+        return self.top in ("langgraph", "graphgen") and self.dotted.split(".")[1:2] == ["func"]
+
+    @property
     def foreign_path(self) -> str | None:
         """The path under `langgraph`, if this import is of a module that another distribution supplies."""
         if self.top != "langgraph":

@@ -5,7 +5,6 @@ from importlib import import_module
 import pytest
 
 from graphgen_runtime.engine.unsupported import UNSUPPORTED, UnsupportedError
-from graphgen_runtime.func import entrypoint, task
 from graphgen_runtime.pregel.main import NodeBuilder
 
 OLD_AND_PRIVATE = """
@@ -23,20 +22,6 @@ def test_the_name_is_langgraphs_and_imports(path):
     module, _, name = path.rpartition(".")
     for package in ("langgraph", "graphgen_runtime"):
         assert hasattr(import_module(f"{package}.{module}"), name)
-
-
-def test_the_functional_api_fails_when_it_runs():
-    @task(name="twice")
-    def double(n):
-        return 2 * n
-
-    @entrypoint(checkpointer=None)
-    def workflow(n) -> entrypoint.final[int, int]:
-        return double(n).result()
-
-    for run in (double, task(abs), workflow.invoke, workflow.with_config(tags=["t"]).astream):
-        with pytest.raises(UnsupportedError, match="langgraph.func.*StateGraph"):
-            run(1)
 
 
 def test_raw_pregel_is_refused():

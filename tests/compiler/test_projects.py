@@ -214,7 +214,7 @@ def test_a_graph_that_a_library_builds_inside_a_node_is_listed_and_exercised(tmp
 def test_branches_subclasses_and_unsupported_names_are_named(tmp_path):
     source = program("""
         from importlib.metadata import version
-        from langgraph.func import entrypoint
+        from langgraph.pregel import NodeBuilder
 
         class Pipeline(StateGraph):
             pass
@@ -232,18 +232,17 @@ def test_branches_subclasses_and_unsupported_names_are_named(tmp_path):
         def about():
             return version("langgraph")
 
-        @entrypoint()
-        def flow(text):
-            return text
+        def by_hand():
+            return NodeBuilder()
 
         graph = build()
     """)
     space = Workspace(tmp_path, {"app.py": source})
     build = space.compile()
     lines = sorted(each.site.line for each in build.warnings if not each.name)
-    assert lines == [line_of(source, text) for text in ("langgraph.func", "_algo", "return version")]
+    assert lines == [line_of(source, text) for text in ("import NodeBuilder", "_algo", "return version")]
     assert [each.site.line for each in build.late] == [line_of(source, '"review"'), line_of(source, "return Pipeline")]
-    assert "does not support langgraph.func.entrypoint" in space.attempt("import app; app.flow.invoke(1)").stderr
+    assert "does not support langgraph.pregel.NodeBuilder" in space.attempt("import app; app.by_hand()").stderr
 
 
 SHAPED_BY_ARGUMENTS = program("""

@@ -20,22 +20,22 @@ def input_type(graph: Any) -> Any:
 
 
 def output_type(graph: Any) -> Any:
-    return graph.program.output_schema if graph.wiring.shape().output.keys == (ROOT,) else None
+    return graph.program.output_schema if graph.program.shape.output.keys == (ROOT,) else None
 
 
 def get_output_schema(graph: Any, config: Any = None) -> Any:
-    types = _types(graph, graph.program.output_schema, graph.wiring.shape().output)
+    types = _types(graph, graph.program.output_schema, graph.program.shape.output)
     if ROOT in types:
         return _model(graph, "Output", root=types[ROOT])
     return _model(graph, "Output", field_definitions={key: (hint, None) for key, hint in types.items()})
 
 
 def get_input_jsonschema(graph: Any, config: Any = None) -> dict[str, Any]:
-    return _json_schema(graph, "Input", graph.program.input_schema, graph.wiring.shape().input)
+    return _json_schema(graph, "Input", graph.program.input_schema, graph.program.shape.input)
 
 
 def get_output_jsonschema(graph: Any, config: Any = None) -> dict[str, Any]:
-    return _json_schema(graph, "Output", graph.program.output_schema, graph.wiring.shape().output)
+    return _json_schema(graph, "Output", graph.program.output_schema, graph.program.shape.output)
 
 
 def get_context_jsonschema(graph: Any) -> dict[str, Any] | None:
@@ -76,7 +76,7 @@ def _json_schema(graph: Any, suffix: str, schema: Any, reads: Reads) -> dict[str
 def _types(graph: Any, schema: Any, reads: Reads) -> dict[str, Any]:
     if reads.keys == (ROOT,):
         return {ROOT: schema}
-    kinds, hints = dict(graph.wiring.shape().keys), get_type_hints(schema, include_extras=True)
+    kinds, hints = dict(graph.program.shape.keys), get_type_hints(schema, include_extras=True)
     return {
         key: get_args(hints[key])[0] if get_origin(hints[key]) in (Required, NotRequired) else hints[key]
         for key in reads.keys

@@ -138,6 +138,7 @@ class Program:
         # Each node has its own copy of its options, since the builder may change them and compile again.
         options = (NodeSpec.of_start(), *(spec.copy() for spec in specs.values()))
         self.nodes = {spec.name: Node(self, spec, reads[spec.name], at) for at, spec in enumerate(options)}
+        self.start = self.nodes[START]
         self.by_label = {node.label: node for node in self.nodes.values()}
         self.labels = frozenset((*self.by_label, END)) - {START}
         # By the `ready` labels of a step that has only that node. One that reads the bare value may have no input.

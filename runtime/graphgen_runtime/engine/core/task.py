@@ -427,7 +427,7 @@ def restore_writes(task: Task, writes: Iterable[Write]) -> None:
 
 def callers_task(run: Run, writes: Iterable[Write]) -> Task:
     """A task that carries writes which come from the caller, not from a node."""
-    task = run.new_task(run.program.nodes[START])
+    task = run.new_task(run.program.start)
     task.is_callers = True
     restore_writes(task, writes)
     return task

@@ -63,10 +63,12 @@ def injected(task: Task) -> dict[str, Any]:
 
 
 def _call(task: Task, live: Live) -> Any:
+    if _RESULT in vars(live):
+        return getattr(live, _RESULT)(task.input)
     arguments, keywords = task.input
     if task.node.options.action.takes:
         keywords = injected(task) | keywords
-    return vars(live).get(_RESULT, task.node.options.action.target)(*arguments, **keywords)
+    return task.node.options.action.target(*arguments, **keywords)
 
 
 def _plain(task: Task, live: Live) -> None:

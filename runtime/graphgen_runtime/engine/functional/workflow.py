@@ -10,12 +10,12 @@ from typing import Any, Generic, TypedDict, TypeVar, get_args, get_origin
 from graphgen_runtime.engine.api.graph import Pregel
 from graphgen_runtime.engine.core.bind import Collector
 from graphgen_runtime.engine.core.program import Program
-from graphgen_runtime.engine.core.shape import Shape
+from graphgen_runtime.engine.core.shape import Reads, Shape
 from graphgen_runtime.engine.core.specs import NodeSpec
 from graphgen_runtime.engine.core.task import Task
 from graphgen_runtime.engine.core.wiring import Live, Wiring
 from graphgen_runtime.engine.functional.calls import injected
-from graphgen_runtime.engine.names import END, PREVIOUS, START
+from graphgen_runtime.engine.names import END, PREVIOUS, ROOT, START
 
 ValueT = TypeVar("ValueT")
 SaveT = TypeVar("SaveT")
@@ -47,6 +47,23 @@ class Workflow(Pregel[Any, Any, Any, Any]):
         self.config = self.step_timeout = None
         self.interrupt_before_nodes, self.interrupt_after_nodes = [], []
         vars(self).update(settings, output_channels=END, stream_channels=END, node_error_handler_map={})
+        vars(self)["retry_policy"] = policies["retry_policy"] or ()
+
+    def get_input_jsonschema(self, config: Any = None) -> dict[str, Any]:
+        return _json_schema(self.get_name("Input"), self.program.input_schema)
+
+    def get_output_jsonschema(self, config: Any = None) -> dict[str, Any]:
+        return _json_schema(self.get_name("Output"), self.program.output_schema)
+
+    def get_graph(self, config: Any = None, *, xray: int | bool = False) -> Any:
+        from graphgen_runtime.engine.drawing.graph import Edge, Graph, Node
+
+        (name, node), ends = *self.program.nodes.items(), {end: Node(end, end, None, None) for end in (START, END)}
+        nodes = {name: Node(name, name, node.options.runnable, None), **ends}
+        drawn = Graph(nodes, [Edge(START, name), Edge(name, END, conditional=True)])
+        for _, child in self.get_subgraphs() if xray else ():
+            drawn.expand(name, child.get_graph(config, xray=xray if xray is True or xray < 0 else xray - 1))
+        return drawn
 
 
 class _Program(Program):
@@ -56,10 +73,12 @@ class _Program(Program):
         builder = Collector(_State)
         builder.nodes[spec.name] = spec
         super().__init__(_Wiring(builder.shape()), builder, builder.nodes)
-        self.schemas, self.input_schema = types, types[0]
+        self.schemas, self.input_schema, self.output_schema = types, *types[:2]
+        self.shape = self.shape._replace(input=Reads((ROOT,)), output=Reads((ROOT,)))
         self.output_channels = self.stream_channels = END
         self.output_set = self.stream_set = frozenset((END,))
         # The node takes START's place: the input triggers it, and it reads the input.
+        del self.nodes[START]
         node = self.nodes[spec.name]
         node.label, node.triggers, node.reads_plain_state = START, (START,), False
         self.by_label, self.lone_nodes, self.all_read_plain_state = {START: node}, {(START,): node}, False
@@ -85,6 +104,12 @@ async def _awaiting(task: Task, live: Live) -> None:
 def _write(task: Task, result: Any) -> None:
     value, save = (result.value, result.save) if isinstance(result, final) else (result, result)
     task.update = {END: value, PREVIOUS: save}
+
+
+def _json_schema(title: str, hint: Any) -> dict[str, Any]:
+    from pydantic import RootModel, create_model
+
+    return create_model(title, __base__=RootModel[hint]).model_json_schema()
 
 
 def _declared_types(function: Callable[..., Any]) -> tuple[Any, Any, Any]:
