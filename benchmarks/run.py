@@ -140,7 +140,7 @@ def describe(row: dict) -> str:
 
 
 def means(rows: list[dict]) -> dict[str, dict[str, float]]:
-    """Geometric means by kind, then over all. Blocking workloads time a sleep, and functional ones no generated code."""
+    """Geometric means by kind, then over all but those that time a sleep, or have no generated code."""
     groups = {kind: [r for r in rows if r["kind"] == kind] for kind in sorted({r["kind"] for r in rows})}
     groups["all"] = [r for r in rows if r["kind"] not in ("blocking", "functional")] or rows
     keys = [key for key in (*COLUMNS, "second", "late") if key in rows[0]["ratio"]]

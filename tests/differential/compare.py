@@ -13,6 +13,7 @@ from tests.support.process import ROOT, Process
 
 SECOND_ORACLE = ROOT / ".venv-oracle2" / "bin" / "python"
 PATIENCE = 120  # seconds for one program
+WIRED_LATE = "# wired late\n"
 ABSENT, UNLIKE = "(absent)", "(of another shape)"
 
 
@@ -31,8 +32,10 @@ class Case:
 
     @classmethod
     def seeded(cls, seed):
-        """Every fourth is of the functional API."""
-        return cls.random(random.Random(seed).randrange, of_workflow=seed % 4 == 3)
+        """Every fourth is of the functional API, and every fifth runs with no generated code."""
+        case = cls.random(random.Random(seed).randrange, of_workflow=seed % 4 == 3)
+        is_late = seed % 5 == 4 and "langchain_core" not in case.source
+        return cls(case.source + WIRED_LATE * is_late, case.calls)
 
     def __str__(self):
         return self.source + "".join(f">>> {call}\n" for call in self.calls)
@@ -46,6 +49,7 @@ class Engines:
     def __init__(self, second_oracle=SECOND_ORACLE):
         # Importing LangChain turns on other paths of the runtime, for the rest of the process.
         self.plain, self.with_langchain = worker(sys.executable, "graphgen"), worker(sys.executable, "graphgen")
+        self.late = worker(sys.executable, "late")
         self.oracles = [worker(sys.executable, "langgraph"), worker(second_oracle, "langgraph")]
         self.counts = Counter()
 
@@ -53,12 +57,16 @@ class Engines:
         return self
 
     def __exit__(self, *_):
-        for process in (self.plain, self.with_langchain, *self.oracles):
+        for process in (self.plain, self.with_langchain, self.late, *self.oracles):
             process.stop()
 
     def difference(self, case, compiled=None, module=None, first_call=0):
         """A description of the first difference, or None."""
-        leader = compiled or (self.with_langchain if "langchain_core" in case.source else self.plain)
+        uses_langchain = "langchain_core" in case.source
+        leader = compiled or (
+            self.late if WIRED_LATE in case.source else self.with_langchain if uses_langchain else self.plain
+        )
+        self.counts["programs wired late"] += leader is self.late
         steps = leader.ask("lead", case.source, case.calls, module)
         if not isinstance(steps, str):
             steps = [step for step in steps if step["number"] >= first_call]

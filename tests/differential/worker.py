@@ -41,6 +41,8 @@ class Worker:
             oracle.hurry()
         elif engine == "graphgen":
             importlib.import_module("graphgen.compat").install()
+        elif engine == "late":
+            importlib.import_module("graphgen_runtime.aliases").install()
         else:  # a folder of compiled programs
             sys.path.insert(0, engine)
 

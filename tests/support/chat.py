@@ -24,7 +24,10 @@ _ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 class Side:
     """LangGraph's names, or ours: `side.Command`, `side.StateGraph`."""
 
-    MODULES = "graph types errors config graph.message graph.ui stream checkpoint.memory _internal._runnable".split()
+    MODULES = (
+        "graph types errors config graph.message graph.ui stream checkpoint.memory _internal._runnable "
+        "func cache.memory checkpoint.sqlite"
+    ).split()
 
     def __init__(self, package):
         self.package = package

@@ -95,9 +95,14 @@ def task(
     With a checkpointer, a call that has finished does not run again when its thread resumes.
     """
     old = _old("task", old_keywords, {"retry": "retry_policy"})
-    options = {"retry_policy": retry_policy or old.get("retry_policy"), "cache_policy": cache_policy, "timeout": timeout}
-    decorate = partial(_TaskFunction, name=name, options=options)
-    return decorate if function is None else decorate(function)
+    options = {
+        "retry_policy": retry_policy or old.get("retry_policy"),
+        "cache_policy": cache_policy,
+        "timeout": timeout,
+    }
+    if function is None:
+        return lambda function: _TaskFunction(function, name, options)
+    return _TaskFunction(function, name, options)
 
 
 class entrypoint:

@@ -285,15 +285,24 @@ def write_result(task: Task, result: Any, keys: Sequence[str] | None) -> None:
     parts = result if several else (result,)
     commands = [part for part in parts if is_command(part)]
     pairs = [pair for part in parts for pair in _pairs(part, keys or task.run.program.keys)]
-    for command in commands:
-        if command.graph == command.PARENT:
-            raise ParentCommand(command)
+    if upward := [command for command in commands if command.graph == command.PARENT]:
+        raise ParentCommand(upward[0] if len(upward) == 1 else _as_one(upward))
     write_pairs(task, pairs)
     task.returned, task.is_simple = result if isinstance(result, dict) else {}, False
     targets: list[Any] = [result] if isinstance(result, Send) else []
     for command in commands:
-        targets += [command.goto] if isinstance(command.goto, (str, Send)) else command.goto
+        targets += _gotos(command)
     write_targets(task, [target for target in targets if isinstance(target, (str, Send))])
+
+
+def _gotos(command: Any) -> Iterable[Any]:
+    return [command.goto] if isinstance(command.goto, (str, Send)) else command.goto
+
+
+def _as_one(commands: list[Any]) -> Any:
+    update = [pair for command in commands for pair in command._update_as_tuples()]
+    goto = [target for command in commands for target in _gotos(command)]
+    return type(commands[0])(graph=commands[0].graph, update=update or None, goto=goto)
 
 
 def _pairs(result: Any, keys: Sequence[str]) -> Iterable[tuple[str, Any]]:

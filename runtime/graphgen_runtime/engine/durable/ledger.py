@@ -291,9 +291,9 @@ class Pending:
         self.tasks: dict[str, Outcome] = {}
         self.callers_writes: list[Write] = []  # of the Commands that earlier runs were given
         self.answer: Any = None  # one that came without an interrupt id
-        for task_id, channel, value in saved or ():
-            if task_id != NULL_TASK_ID:
-                self.tasks.setdefault(str(task_id), Outcome()).add(channel, value)
+        for writer, channel, value in saved or ():
+            if writer != NULL_TASK_ID:
+                self.tasks.setdefault(str(writer), Outcome()).add(channel, value)
             elif channel == RESUME:
                 self.answer = value
             else:
@@ -308,10 +308,10 @@ class Pending:
 
     def unused_answer(self) -> Any:
         """The stored bare answer, unless a task has taken it: it must not also answer that task's next question."""
-        if self.answer is None:
-            return None
-        taken = (task.answers[-1] for task in self.tasks.values() if task.answers)
-        return None if any(_same(answer, self.answer) for answer in taken) else self.answer
+        return None if self.answer is None or self.has_taken(self.answer) else self.answer
+
+    def has_taken(self, answer: Any) -> bool:
+        return any(_same(task.answers[-1], answer) for task in self.tasks.values() if task.answers)
 
     def forget_answers(self) -> None:
         self.answer = None

@@ -6,10 +6,11 @@ It starts on new input, where its thread paused, or back at an earlier checkpoin
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.core.config import Config, patch_configurable
+from graphgen_runtime.engine.core.config import Config, patch_configurable, saver_with_answer
 from graphgen_runtime.engine.core.recovery import handler_for, mark_raised
 from graphgen_runtime.engine.core.task import (
     Write,
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
 
 _HEX_DIGITS = frozenset("0123456789abcdef")
+_STEPS_SEARCHED = 200  # of a subgraph, for the question that took an answer
 
 
 class Replay:
@@ -90,7 +92,9 @@ async def open_thread(session: Session) -> bool:
     forks = resumes and travels and (not is_branch_point or (is_superseded and command is not None))
     if travels:
         pending.forget_answers()
-    session.offer_answer(pending.unused_answer())
+    session.offer_answer(pending.unused_answer(), is_left_over=True)
+    if saved and run.settings.parent:
+        await _drop_answer_taken_here(session)
     writes = _take_command(session, command, resumes, is_stored=resumes and not forks) if command else []
     if writes := [*pending.callers_writes, *writes]:
         ledger.commit([ledger.carrier(writes)], ends_step=False)
@@ -140,6 +144,16 @@ async def _find_checkpoint(session: Session) -> Any:
     return await session.access.call("get_tuple", config)
 
 
+async def _drop_answer_taken_here(session: Session) -> None:
+    """LangGraph leaves a bare answer with the root, though a question of this subgraph has had it."""
+    above = saver_with_answer(session.run.settings.parent)
+    if isinstance(above, Session) and above.is_answer_left_over:
+        place = patch_configurable(session.config, {"checkpoint_id": None})
+        for earlier in await session.access.history(place, limit=_STEPS_SEARCHED):
+            if Pending(earlier.pending_writes).has_taken(above.offered_answer()):
+                return above.offer_answer(None)
+
+
 def _take_command(session: Session, command: Any, resumes: bool, is_stored: bool) -> list[Write]:
     """Offer its answers, and return the writes that apply before the first step."""
     run, pending = session.run, session.pending
@@ -148,6 +162,7 @@ def _take_command(session: Session, command: Any, resumes: bool, is_stored: bool
     answers: list[Write] = []
     if _is_answer_map(command.resume):
         run.settings.answer_map = command.resume
+        _check_some_id_matches(command.resume, pending)
     elif command.resume is not None:
         _check_one_question(pending)
         session.offer_answer(command.resume)
@@ -166,6 +181,15 @@ def _is_answer_map(resume: Any) -> bool:
     return isinstance(resume, dict) and all(
         isinstance(key, str) and len(key) == 32 and _HEX_DIGITS.issuperset(key) for key in resume
     )
+
+
+def _check_some_id_matches(answers: dict[str, Any], pending: Pending) -> None:
+    if answers.keys().isdisjoint(pause.id for task in pending.tasks.values() for pause in task.interrupts):
+        warnings.warn(
+            "This `resume` value is taken for a map from interrupt ids to answers, and no question of the thread has "
+            "one of its ids. If it is the answer itself, give it as Command(resume={interrupt.id: answer}).",
+            stacklevel=2,
+        )
 
 
 def _check_one_question(pending: Pending) -> None:
@@ -242,8 +266,8 @@ class Session:
         self.run.step += 1
         self.save_step([], source)
 
-    def offer_answer(self, answer: Any) -> None:
-        self.has_answer, self.answers = answer is not None, [answer]
+    def offer_answer(self, answer: Any, is_left_over: bool = False) -> None:
+        self.has_answer, self.answers, self.is_answer_left_over = answer is not None, [answer], is_left_over
 
     def offered_answer(self) -> Any:
         return next(iter(self.answers), None)

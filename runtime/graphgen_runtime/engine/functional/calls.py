@@ -45,7 +45,7 @@ class Callee(Node):
         return changed
 
     @cached_property
-    def traced_steps(self) -> Any:  # type: ignore[override]
+    def traced_steps(self) -> Any:
         from graphgen_runtime.engine.bridge.steps import CallSteps
 
         return CallSteps(self.options.runnable)
@@ -150,7 +150,10 @@ class Call(Task):
         if self.error is not None:
             raise self.error
         if self.cache_key:
-            cache, entry = self.run.settings.cache, {self.cache_key: (self._writes(), self.node.options.cache_policy.ttl)}
+            cache, entry = (
+                self.run.settings.cache,
+                {self.cache_key: (self._writes(), self.node.options.cache_policy.ttl)},
+            )
             await cache.aset(entry) if self.run.settings.loop else cache.set(entry)
         return self.update[RETURN]
 
