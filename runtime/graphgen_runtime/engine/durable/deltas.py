@@ -15,6 +15,7 @@ from graphgen_runtime.checkpoint.serde.types import _DeltaSnapshot
 from graphgen_runtime.engine.core.task import Write, state_writes
 from graphgen_runtime.engine.core.updates import overwrite_value
 from graphgen_runtime.engine.names import INTERRUPT, MISSING
+from graphgen_runtime.engine.storage.records import highest_version
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.task import Task
@@ -103,7 +104,7 @@ class Deltas:
         """Savers store a value only under a new version. That version is no change to a breakpoint."""
         ledger, old = self.ledger, self.ledger.versions.get(key)
         new = ledger.versions[key] = ledger.new_versions[key] = ledger.next_version(old, None)
-        ledger.highest = max(ledger.versions.values())
+        ledger.highest = highest_version(ledger.versions.values())
         checkpoint["channel_versions"][key] = new
         if INTERRUPT in ledger.seen and ledger.seen[INTERRUPT].get(key) == old:
             checkpoint["versions_seen"][INTERRUPT] = ledger.seen[INTERRUPT] = {**ledger.seen[INTERRUPT], key: new}

@@ -17,6 +17,7 @@ from graphgen_runtime.engine.durable.ledger import Ledger, Pending
 from graphgen_runtime.engine.durable.saving import with_checkpoint_map
 from graphgen_runtime.engine.durable.snapshots import Thread, next_tasks
 from graphgen_runtime.engine.names import CONF, END, INPUT, INTERRUPT, START, new_checkpoint_id, timestamp
+from graphgen_runtime.engine.storage.records import version_rank
 from graphgen_runtime.errors import InvalidUpdateError
 
 if TYPE_CHECKING:
@@ -149,7 +150,10 @@ class Edit:
         nodes, seen = self.run.program.nodes, self.ledger.seen
         if len(nodes) == 1 or not any(version for versions in seen.values() for version in versions.values()):
             return self.run.program.by_label[START].name
-        latest = sorted((version, name) for name in seen.keys() & nodes.keys() for version in seen[name].values())
+        latest = [(version, name) for name in seen.keys() & nodes.keys() for version in seen[name].values()]
+        if len({isinstance(version, str) for version, _ in latest}) > 1:
+            latest = [(version_rank(version), name) for version, name in latest]
+        latest.sort()
         if not latest or (len(latest) > 1 and latest[-1][0] == latest[-2][0]):
             raise InvalidUpdateError("Ambiguous update, specify as_node")
         return latest[-1][1]
