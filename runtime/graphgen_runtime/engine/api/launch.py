@@ -25,15 +25,15 @@ _START = (START,)
 _FRAMES_PER_LEVEL = 10
 _CALLER = 5  # frames from `_apply_options` to the program's own line
 
-# Every run asks whether anything may listen, so it asks live views: `os.environ.get` is ten times as slow.
-_MODULES = sys.modules.keys()
-_ENVIRONMENT = os.environ._data.items()  # type: ignore[attr-defined]
-# No handler or tracer can be set up for all runs without one of these.
-_LISTENERS = (LANGCHAIN_CONFIG, "langchain_core.callbacks.base", "langchain_core.globals", "langsmith.run_trees")
-_SWITCHES = tuple(
-    (os.environ.encodekey(name), os.environ.encodevalue("true"))
+# Every run asks whether anything may listen, so it looks into the dict itself: `os.environ.get` is 50 times as slow.
+_ENVIRONMENT = os.environ._data  # type: ignore[attr-defined]
+_SWITCHES = _SMITH, _SMITH_V2, _CHAIN, _CHAIN_V2 = [
+    os.environ.encodekey(name)
     for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2")
-)
+]
+_SWITCHED_ON = [(name, os.environ.encodevalue("true")) for name in _SWITCHES]
+# No handler or tracer can be set up for all runs without one of these modules.
+_LISTENERS = (LANGCHAIN_CONFIG, "langchain_core.callbacks.base", "langchain_core.globals", "langsmith.run_trees")
 
 
 def start_run(
@@ -42,7 +42,10 @@ def start_run(
     """A run that is ready for its first step, or one with hooks, whose `open` makes it ready."""
     run = Run(graph.program, input, loop)
     settings, parent = run.settings, current_task.get()
-    may_trace = not (_MODULES.isdisjoint(_LISTENERS) and (parent or _ENVIRONMENT.isdisjoint(_SWITCHES)))
+    modules, env = sys.modules, _ENVIRONMENT
+    may_trace = ("langchain_core" in modules or "langsmith" in modules) and not modules.keys().isdisjoint(_LISTENERS)
+    if parent is None and (_SMITH in env or _SMITH_V2 in env or _CHAIN in env or _CHAIN_V2 in env):
+        may_trace = may_trace or not env.items().isdisjoint(_SWITCHED_ON)
     if (
         config is None
         and graph.config is None
@@ -142,7 +145,7 @@ def _attach(run: Run, graph: Pregel, cache: Any, outlets: Any, may_trace: bool) 
     if may_trace:
         import graphgen_runtime.engine.bridge.tracing as tracing
 
-        tracing.attach(run, graph.get_name(), is_switched_on=not _ENVIRONMENT.isdisjoint(_SWITCHES))
+        tracing.attach(run, graph.get_name(), is_switched_on=not _ENVIRONMENT.items().isdisjoint(_SWITCHED_ON))
     if outlets:
         import graphgen_runtime.engine.core.stream as stream
 
