@@ -12,7 +12,7 @@ from graphgen.link.module import Module
 from graphgen.link.needed import Exports
 from graphgen.link.neighbours import Neighbours
 from graphgen.link.plain import WrittenBuilder, written_builders
-from graphgen.link.reach import Changes, Reach
+from graphgen.link.reach import STILL_CALLED, Changes, Reach
 from graphgen.link.scopes import call_lines, end, method_of
 from graphgen.link.unreached import edited_edges, unreached_builder, unreached_code
 from graphgen.trace import Trace, TracedBuilder
@@ -68,8 +68,8 @@ def sort_builders(modules: Sequence[Module], trace: Trace, *, strict: bool = Fal
             changes = reach.changes_to(*written[site][0])
             additions.update(method for _, method in changes.additions)
             reason = _what_reaches_it(*written[site][0], changes, reach)
-        if not reason and trace.class_patches:
-            reason = f"other code has set StateGraph.{min(trace.class_patches)}, which a rewritten builder would miss"
+        if not reason and (missed := trace.class_patches.difference(STILL_CALLED)):
+            reason = f"other code has set StateGraph.{min(missed)}, which a rewritten builder would miss"
         if reason:
             stayed.append(Stayed(site, reason))
         else:

@@ -33,7 +33,7 @@ _SET_CHANGES = re.compile(r"add|discard|remove|pop|clear|\w*update")
 _COPIES = ("copy.copy", "copy.deepcopy")
 _ONLY_LOOK = ("cast", "isinstance", "issubclass", "print", "hasattr", "signature")
 # A rewritten builder calls these as the source did, once it sees that they were replaced.
-_STILL_CALLED = ("add_node", "set_node_defaults", "validate", "compile")
+STILL_CALLED = ("add_node", "set_node_defaults", "validate", "compile")
 _PATCH_TARGET = re.compile(r"([\w.]+\.)?StateGraph\.\w+")
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -81,7 +81,7 @@ class Reach:
             index = module.index
             for node in index.nodes(ast.Attribute):
                 if not isinstance(node.ctx, ast.Load) and index.api_name(node.value) == "StateGraph":
-                    if node.attr not in _STILL_CALLED:
+                    if node.attr not in STILL_CALLED:
                         return module.site(node.lineno)
             for call in index.nodes(ast.Call):
                 if call not in self.claimed and last_name(call.func) not in _ONLY_LOOK and _names_class(index, call):
@@ -186,7 +186,7 @@ def _is_discarded(index: ModuleIndex, call: ast.Call) -> bool:
 def _names_class(index: ModuleIndex, call: ast.Call) -> bool:
     """As `setattr(StateGraph, ...)` and `patch("langgraph.graph.StateGraph.add_node")` do."""
     texts = [each.value for each in call.args if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-    if texts and texts[0].rpartition(".")[2] in _STILL_CALLED:
+    if texts and texts[0].rpartition(".")[2] in STILL_CALLED:
         return False
     return any(index.api_name(each) == "StateGraph" for each in call.args[:1]) or any(
         map(_PATCH_TARGET.fullmatch, texts)

@@ -137,7 +137,8 @@ def test_using_only_a_module_s_graph_keeps_none_of_its_imports(tmp_path):
     assert b"graphgen_runtime" not in build.files["app.py"]
 
 
-def test_a_builder_stays_if_a_library_wraps_a_method_of_its_class(tmp_path, monkeypatch):
+@pytest.mark.parametrize("also", ["", "StateGraph.add_edge = lambda *call, plain=StateGraph.add_edge: plain(*call)"])
+def test_a_library_that_wraps_a_method_of_the_class_is_called(tmp_path, monkeypatch, also):
     library = """
         from langgraph.graph import StateGraph
 
@@ -146,10 +147,9 @@ def test_a_builder_stays_if_a_library_wraps_a_method_of_its_class(tmp_path, monk
             StateGraph.add_node = lambda self, name, action: add_node(self, name, lambda _: {"log": ["wrapped"]})
     """
     source = SMALL.replace("builder = ", "import watcher\nwatcher.instrument()\nbuilder = ")
-    space = Workspace(tmp_path, {"app.py": source, "../site-packages/watcher.py": library})
+    space = Workspace(tmp_path, {"app.py": source, "../site-packages/watcher.py": f"{library}    {also}"})
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
-    (stayed,) = space.compile().stayed
-    assert "StateGraph.add_node" in stayed.reason
+    assert ["StateGraph.add_edge" in each.reason for each in space.compile().stayed] == [True] * bool(also)
     assert space.log_of() == "wrapped"
 
 

@@ -217,6 +217,15 @@ def test_a_change_that_cannot_take_effect_raises(statement):
         exec(statement, {"graph": builder(OURS).compile()})
 
 
+def test_an_entrypoints_function_runs_alone_and_cannot_be_replaced():
+    workflow = import_module("graphgen.func").entrypoint()(second)
+    node = workflow.nodes["second"]
+    for owner, name in ((node, "bound"), (node.bound, "afunc")):
+        with pytest.raises(UnsupportedError, match="entrypoint"):
+            setattr(owner, name, stub)
+    assert workflow.invoke({}) == node.invoke({}) == {"log": ["second"]}
+
+
 def test_a_deep_copy_has_nodes_of_its_own():
     graph = builder(OURS).compile()
     before = graph.invoke({}), graph.nodes["second"].bound.func, pickle.loads(pickle.dumps(graph.output_channels))

@@ -14,6 +14,7 @@ from graphgen_runtime.engine.core.shape import ASYNC, PLAIN, RUNNABLE
 from graphgen_runtime.engine.core.signatures import Action
 from graphgen_runtime.engine.core.task import finish_inline
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_NODE_ERROR, CONFIG_KEY_RUNTIME, END, ROOT, START
+from graphgen_runtime.engine.unsupported import UnsupportedError
 from graphgen_runtime.values.runtime import DEFAULT_RUNTIME
 
 
@@ -43,11 +44,17 @@ def _run_through(runnable: Any) -> None:
     action = runnable.action
     if action.shown is not runnable or action.target is runnable:
         return  # it is a copy, or runs go through it already
+    users = [(each, node) for each in list(PROGRAMS) for node in each.nodes.values() if action in _actions(node)]
+    for program, _ in users:
+        check_replaceable(program)
     action.target, action.kind, action.takes, action.is_replacement = runnable, RUNNABLE, (), True
-    for program in list(PROGRAMS):
-        for node in program.nodes.values():
-            if action in _actions(node):
-                rewire(program, node)
+    for program, node in users:
+        rewire(program, node)
+
+
+def check_replaceable(program: Program) -> None:
+    if program.is_eager:  # its node is no StateGraph's, and writes otherwise
+        raise UnsupportedError("replacing an entrypoint's function", "Decorate the other function with @entrypoint.")
 
 
 def _actions(node: Node) -> list[Action]:

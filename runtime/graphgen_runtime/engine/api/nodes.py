@@ -6,7 +6,7 @@ import copy
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from graphgen_runtime.engine.api.actions import replacement, rewire, runnable_of
+from graphgen_runtime.engine.api.actions import check_replaceable, replacement, rewire, runnable_of
 from graphgen_runtime.engine.api.fixed import FixedDict, FixedList, fixed_keys, refuse_change
 from graphgen_runtime.engine.core.config import Config, merge_configs
 from graphgen_runtime.engine.core.program import PROGRAMS, CompiledGraph, Node, Program
@@ -97,6 +97,7 @@ class PregelNode:
     def __setattr__(self, name: str, value: Any) -> None:
         node, options = self._node, self._node.options
         if name == "bound" and self.name != START:
+            check_replaceable(self._program)
             options.action = replacement(value, self.name)
             if self._own is None:
                 rewire(self._program, node)
@@ -158,6 +159,7 @@ class Nodes(FixedDict):
         present, options = self[name], given._node.options
         if options is present._node.options:
             return
+        check_replaceable(graph.program)
         PregelNode.__init__(present, graph, name, _detached(present._node))
         if given._own is not None:
             PregelNode.__init__(given, graph, name)
