@@ -6,7 +6,7 @@ import ast
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import TYPE_CHECKING
 
 from graphgen.diagnostics import CompileError, Diagnostic, refusal
@@ -49,6 +49,24 @@ def behind(error: BaseException) -> Iterator[Diagnostic]:
     """In the trace's process: the unsupported releases that may have caused an error. A failed import is not loaded."""
     running = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
     return _unsupported(loaded() | _suppliers(map(str, running)))
+
+
+def broken_core() -> Diagnostic | None:
+    """In the trace's process: whether langchain-core's own parts no longer fit, so that no Runnable can start.
+
+    That follows a partial upgrade, or a patch that was written for another release.
+    """
+    if (configs := sys.modules.get("langchain_core.runnables.config")) is None:
+        return None
+    try:
+        with import_module("langsmith.run_helpers").tracing_context(enabled=False):
+            configs.get_callback_manager_for_config({})
+    except TypeError as error:
+        message = f"langchain-core {installed('langchain-core')} cannot start a run as it is loaded here: {error}"
+        return Diagnostic(message, None, "Install it afresh, and upgrade or remove whatever patches it.")
+    except Exception:  # a handler of the program's, which may need what only a deployment has
+        pass
+    return None
 
 
 def check(versions: Mapping[str, str]) -> None:

@@ -86,6 +86,8 @@ class _Child:
         faulthandler.cancel_dump_traceback_later()
         self.watcher.is_on = False
         try:
+            if broken := versions.broken_core():
+                self.finish(Refused((broken,)))
             self.finish(self._trace(unfinished))
         finally:  # a fault of ours must not reach the handlers of a target that was stopped
             traceback.print_exc(file=sys.__stderr__)

@@ -46,6 +46,11 @@ def test_an_import_that_fails_beside_such_a_release_names_it(tmp_path):
     assert "NotThereYet" in text and "langchain-core 0.1.0 is installed" in text
 
 
+def test_a_langchain_core_that_a_patch_has_broken_is_refused(tmp_path):
+    patch = "from langchain_core.callbacks import CallbackManager\nCallbackManager.configure = lambda handlers: None\n"
+    assert "cannot start a run" in Workspace(tmp_path, {"app.py": CHAIN + patch}).refusal()
+
+
 def test_a_deployment_with_such_a_release_is_told(tmp_path):
     space = Workspace(tmp_path, {"app.py": CHAIN})
     space.compile()
