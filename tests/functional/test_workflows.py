@@ -213,3 +213,14 @@ def test_a_program_with_no_builder_compiles_and_runs_without_langgraph(tmp_path)
     space = Workspace(tmp_path, {"app.py": source})
     assert not space.compile(strict=True).warnings
     assert space.run("import app; print(app.flow.invoke(-2))").strip() == "2"
+
+
+def test_where_no_thread_can_start_a_call_runs_at_once(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr("sys.platform", "emscripten")
+    invert = OURS.task(lambda n: 1 / n)
+    workflow = OURS.entrypoint()(lambda n: (invert(n).result(), type(invert(0).exception())))
+    assert workflow.invoke(2) == (0.5, ZeroDivisionError)

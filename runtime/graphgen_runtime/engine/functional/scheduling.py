@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import Context, copy_context
@@ -12,6 +12,7 @@ from itertools import count
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+from graphgen_runtime.engine.allowance import thread_allowance
 from graphgen_runtime.engine.core.attempts import attempt
 from graphgen_runtime.engine.core.config import running_task
 from graphgen_runtime.engine.core.recovery import has_failed
@@ -86,15 +87,17 @@ class Calls:
 class OnThreads(Calls):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.pool = ThreadPoolExecutor(self.width or DEFAULT_WIDTH - self.runs_apart, "graphgen-task")
+        width = min(self.width or DEFAULT_WIDTH - self.runs_apart, thread_allowance() - 1) or 1
+        self.pool = ThreadPoolExecutor(width, "graphgen-task")
+        self.has_threads = sys.platform not in ("emscripten", "wasi") and thread_allowance() > 2
 
     def start(self, call: Call) -> Future[Any]:
         if call.node.awaits:
             raise RuntimeError("In an sync context async tasks cannot be called. Use ainvoke or astream.")
         if call.announce() or call.is_cacheable() and finish_inline(call.find_in_cache()):
-            future: Future[Any] = Future()
-            future.set_result(call.update[RETURN])
-            return future
+            return _finished(call.update.get, RETURN)
+        if not self.has_threads:
+            return _finished(self._work, call, copy_context())
         return self._watch(self.pool.submit(self._work, call, copy_context()))
 
     def _work(self, call: Task, outer: Context) -> Any:
@@ -111,6 +114,15 @@ class OnThreads(Calls):
                     future.exception()
             self.running -= running
         self.pool.shutdown()
+
+
+def _finished(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    try:
+        future.set_result(function(*arguments))
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 class OnLoop(Calls):
@@ -131,6 +143,8 @@ class OnLoop(Calls):
     async def _work(self, call: Call) -> Any:
         if call.announce() or call.is_cacheable() and await call.find_in_cache():
             return call.update[RETURN]
+        if call.cache_key:
+            await self.asyncio.sleep(0)  # as in LangGraph, calls that start together all miss the cache
         outer, error = copy_context(), None
         async with self.slots:
             call.run.hooks.enter(call)
