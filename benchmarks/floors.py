@@ -11,7 +11,7 @@ Run = Callable[[], Any]
 
 
 def _nodes(builder: Any) -> dict[str, Any]:
-    return {name: spec.runnable for name, spec in builder.nodes.items()}
+    return {name: spec.action.target for name, spec in builder.nodes.items()}
 
 
 def _chain(module: ModuleType) -> Run:

@@ -27,7 +27,7 @@ LAYERS = {
     ),
     "durable": Layer(
         "Saving, pausing or reading a thread's state",
-        "engine.durable engine.storage checkpoint values.snapshots",
+        "engine.durable engine.storage engine.xxh3 checkpoint values.snapshots",
         "checkpointer interrupt Interrupt NodeInterrupt __pregel_checkpointer",
         "subgraphs channels",
     ),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -14,6 +16,9 @@ from packaging.utils import canonicalize_name
 
 import graphgen_runtime
 from graphgen.project.resolving import installed_at
+from graphgen_runtime.aliases import ENGINE, STORAGE
+
+_MAY_IMPORT = re.compile(rb"""(?:from|import)\s+langgraph\b|["']langgraph[."']""")
 
 
 def applicable(texts: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
@@ -30,6 +35,7 @@ def applicable(texts: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Req
 class Installed:
     def __init__(self) -> None:
         self._needs: dict[str, bool] = {}
+        self._imports: dict[str, bool] = {}
         self._files: dict[str, list[str]] = {}
 
     @cached_property
@@ -116,6 +122,43 @@ class Installed:
             self._needs[name] = name == "langgraph"  # also the answer inside a cycle
             self._needs[name] |= any(self.needs_langgraph(canonicalize_name(r.name)) for r in self.requirements(name))
         return self._needs[name]
+
+    def imports_langgraph(self, top: str, suppliers: set[str]) -> bool:
+        """Whether a library, or one that it requires, has such an import. Monitoring tools do not declare it."""
+        if not any(path.startswith((f"{top}/", f"{top}.py")) for name in suppliers for path in self._paths(name)):
+            place = installed_at(top, besides=Path.cwd())  # an editable install, or a library without metadata
+            if place and any(map(_imports_langgraph, place.rglob("*.py") if place.is_dir() else [place])):
+                return True
+        indirect = self.with_dependencies(suppliers) - self.with_dependencies(["langchain-core"])
+        return any(map(self._has_import, sorted(indirect)))
+
+    def _has_import(self, name: str) -> bool:
+        if name not in self._imports:
+            found = self.get(name)
+            files = (Path(str(found.locate_file(path))) for path in self._paths(name)) if found else ()
+            self._imports[name] = any(_imports_langgraph(file) for file in files if file.suffix == ".py")
+        return self._imports[name]
+
+
+def _imports_langgraph(file: Path) -> bool:
+    """By a statement, or by a call that is given a module's name. An example in a docstring does not count."""
+    try:
+        source = file.read_bytes()
+        tree = ast.parse(source if b"langgraph" in source and _MAY_IMPORT.search(source) else b"")
+    except (OSError, SyntaxError, ValueError):
+        return False
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=names) if any(each.name.split(".")[0] == "langgraph" for each in names):
+                return True
+            case ast.ImportFrom(module=str(module), level=0) if module.split(".")[0] == "langgraph":
+                return True
+            case ast.Call(args=[ast.Constant(value=str(text)), *_], func=function):
+                top, _, path = text.partition(".")
+                is_lookup = ast.unparse(function).endswith(("import_module", "__import__", "find_spec"))
+                if top == "langgraph" and (is_lookup or path.partition(".")[0] in ENGINE | STORAGE):
+                    return True
+    return False
 
 
 def own_source() -> str:

@@ -21,6 +21,7 @@ from graphgen.trace import Trace
 
 # Names of the runtime's that load a library when they are used.
 _RUNTIME_NEEDS = dict.fromkeys(("add_messages", "MessagesState", "MessageGraph", "RunnableCallable"), "langchain_core")
+_RUNTIME_NEEDS |= {"RemoteGraph": "langgraph_sdk", "GraphCallbackHandler": "langchain_core"}
 # What libraries count on `langgraph` to bring along.
 _BROUGHT_BY_LANGGRAPH = ("langgraph-prebuilt", "langgraph-checkpoint", "langchain-core", "pydantic")
 _OURS = frozenset(("langgraph", "graphgen", "graphgen-runtime"))
@@ -56,15 +57,19 @@ class Requirements:
 def find_requirements(modules: Sequence[Module], own_tops: Set[str], trace: Trace, project: Project) -> Requirements:
     installed, local = Installed(), project.local_names
     names, missing, users = set(), set(), _seen_to_import_langgraph(trace, own_tops)
+    imports_undeclared = False
     for module, is_optional in set(_third_party(modules, own_tops, trace.libraries)):
         found = installed.suppliers(module)
         names |= found
         top = module.partition(".")[0]
         if any(_may_use_langgraph(name) or installed.needs_langgraph(name) for name in found or [top]):
             users.add(top)
+        elif installed.imports_langgraph(top, found):
+            users.add(top)
+            imports_undeclared = True
         if not found and not is_optional:
             missing.add(module if module.startswith("langgraph.") else module.partition(".")[0])
-    uses_langgraph = any(map(_may_use_langgraph, {*missing, *names}))
+    uses_langgraph = imports_undeclared or any(map(_may_use_langgraph, {*missing, *names}))
 
     wanted = {str(canonicalize_name(each.name)): each for each in applicable(project.dependencies)}
     if not any(name.startswith(("langgraph", "langchain")) for name in wanted):

@@ -41,3 +41,7 @@ class LangGraphDeprecatedSinceV10(LangGraphDeprecationWarning):
 
 class LangGraphDeprecatedSinceV11(LangGraphDeprecationWarning):
     since, expected_removal = (1, 1), (3, 0)
+
+
+class LangGraphDeprecatedSinceV13(LangGraphDeprecationWarning):
+    since, expected_removal = (1, 3), (1, 4)

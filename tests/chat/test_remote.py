@@ -139,6 +139,19 @@ def test_a_command_for_the_parent_leaves_the_graph_that_holds_the_node():
     assert on_both(scenario) == [{"log": ["handed over", "near"]}] * 2
 
 
+def test_a_remote_node_counts_as_a_subgraph():
+    async def scenario(side):
+        server = Server(ENDINGS["pause"])
+        builder = side.StateGraph(State).add_node(server.graph(side)).set_entry_point("helper")
+        graph = builder.compile(checkpointer=side.InMemorySaver())
+        graph.invoke({"log": []}, THREAD)
+        states = [graph.get_state(THREAD), *await both_ways(graph, "get_state", THREAD, subgraphs=True)]
+        names, drawn = [name for name, _ in graph.get_subgraphs(recurse=True)], graph.get_graph(xray=True)
+        return names, [state.tasks[0].state for state in states], drawn.draw_mermaid(), server.requests
+
+    assert on_both(scenario)[0] == ["helper"]
+
+
 def test_state_and_drawing():
     async def scenario(side):
         server = Server()

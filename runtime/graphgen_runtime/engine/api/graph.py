@@ -224,13 +224,13 @@ class Pregel(CompiledGraph, Typed[StateT, ContextT, InputT, OutputT]):
         return namespaces_to_clear(self, nodes)
 
     def get_subgraphs(self, *, namespace: str | None = None, recurse: bool = False) -> Iterator[tuple[str, Any]]:
-        from graphgen_runtime.engine.bridge.subgraphs import children_of
+        from graphgen_runtime.engine.bridge.subgraphs import children_of, is_remote
 
         first, _, rest = (namespace or "").partition(NS_SEP)
         for name, child in children_of(self.program).items():
             if namespace is None or (first in (name, format(name)) and not rest):
                 yield name, child
-            if recurse and (namespace is None or (first in (name, format(name)) and rest)):
+            if recurse and not is_remote(child) and (namespace is None or (first in (name, format(name)) and rest)):
                 found = child.get_subgraphs(namespace=rest or None, recurse=True)
                 yield from ((f"{name}{NS_SEP}{inner}", graph) for inner, graph in found)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _START = (START,)
 _FRAMES_PER_LEVEL = 10
-_CALLER = 5  # frames from `_apply_options` to the program's own line
+_CALLER = 4  # frames from `_apply_options` to the program's own line
 
 # Every run asks whether anything may listen, so it looks into the dict itself: `os.environ.get` is 50 times as slow.
 _ENVIRONMENT = os.environ._data  # type: ignore[attr-defined]

@@ -1,10 +1,10 @@
 """A list of chat messages as a key of the state."""
 
+import uuid
 from collections.abc import Container, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any, Literal
-from uuid import uuid4
 
 from graphgen_runtime.engine.core.config import current_config
 from graphgen_runtime.engine.names import CONF, CONFIG_KEY_SEND
@@ -74,7 +74,7 @@ def _identified(value: Any) -> tuple[list[BaseMessage], list[str]]:
     if not all(ids):
         for index, message in enumerate(messages):
             if message.id is None:
-                message.id = str(uuid4())
+                message.id = str(uuid.uuid4())
             ids[index] = message.id
     return messages, ids
 

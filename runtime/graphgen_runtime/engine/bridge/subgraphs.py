@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType
@@ -13,10 +14,16 @@ from graphgen_runtime.engine.names import MISSING, START
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.program import Program
 
+_REMOTE = "graphgen_runtime.engine.remote.graph"
+
+
+def is_remote(graph: Any) -> bool:
+    return isinstance(graph, getattr(sys.modules.get(_REMOTE), "RemoteGraph", ()))
+
 
 def children_of(program: Program) -> dict[str, Any]:
     """By node name: the graph that is the node, or that the node's function names as a global or closure variable."""
-    if program.serial == 0:  # only a graph that was compiled earlier can be a child
+    if program.serial == 0 and _REMOTE not in sys.modules:  # a local child has to be compiled before its parent
         return {}
     if program.children is None:
         found = (
@@ -39,6 +46,8 @@ def _find(action: Any, compiled_at: int) -> Any:
             # A graph that was compiled later, such as the parent itself, was not there for LangGraph to find.
             if candidate.checkpointer is not False and candidate.program.serial < compiled_at:
                 return candidate
+        elif is_remote(candidate):
+            return candidate
         elif is_runnable(candidate):
             candidates.extend(nested_graphs(candidate))
     return None

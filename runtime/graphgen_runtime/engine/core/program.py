@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import operator
-import os
 from _weakrefset import WeakSet  # `weakref` has it too, and takes longer to import
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from graphgen_runtime.engine.core.bind import Collector
 
 _CO_COROUTINE = 0x80
-_TRACING_SWITCHES = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2")
 _serials = itertools.count()
 PROGRAMS: WeakSet[Program] = WeakSet()  # for a change to a callable to reach every graph that has it
 
@@ -93,7 +91,6 @@ class Program:
         self.serial = next(_serials)
         self.state_schema, self.input_schema = builder.state_schema, builder.input_schema
         self.output_schema, self.schemas = builder.output_schema, tuple(builder.schemas)
-        self.tracing_switched_on = any(os.environ.get(name, "").lower() == "true" for name in _TRACING_SWITCHES)
         self._bind_keys(builder)
         self._bind_nodes(specs)
         self._bind_routers(builder)

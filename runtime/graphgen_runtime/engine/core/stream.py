@@ -213,22 +213,3 @@ class Outbox:
             if isinstance(checkpoint.get("values"), dict) and START not in checkpoint["next"]:
                 checkpoint["values"] = self.program.state_schema(**checkpoint["values"])
         return part
-
-
-def fold_chunks(chunks: list[Any], version: str) -> Any:
-    """The result of `invoke`, from the chunks of the stream that stood in for it."""
-    if version == "v2":
-        from graphgen_runtime.values.control import GraphOutput
-
-        return GraphOutput(
-            chunks[-1]["data"] if chunks else None, tuple(i for part in chunks for i in part["interrupts"])
-        )
-    latest, interrupts = None, []
-    for *_, mode, payload in chunks:
-        if mode == "values":
-            latest = payload
-        else:
-            interrupts += payload.get(INTERRUPT, ())
-    if interrupts:
-        return {**(latest if isinstance(latest, dict) else {}), INTERRUPT: interrupts}
-    return latest

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Coroutine, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graphgen_runtime.engine.bridge.subgraphs import children_of
+from graphgen_runtime.engine.bridge.subgraphs import children_of, is_remote
 from graphgen_runtime.engine.core.config import (
     Config,
     complete_config,
@@ -45,6 +45,8 @@ class Thread:
             found = next(graph.get_subgraphs(namespace=path, recurse=True), None)
             if found is None:
                 raise ValueError(f"Subgraph {path} not found")
+            if is_remote(found[1]):
+                raise ValueError(f"Subgraph {path} keeps its threads on a server. Call this method of the RemoteGraph.")
             graph, saver = found[1], allowing_schemas(saver, found[1])
         self.graph, self.access = graph, Access(saver, is_async)
         self.config = merge_configs(graph.config, config)
@@ -75,6 +77,11 @@ def next_tasks(ledger: Ledger) -> list[Task]:
 
 
 async def get_state(graph: CompiledGraph, config: Config, subgraphs: bool, is_async: bool) -> StateSnapshot:
+    if is_remote(graph):
+        remote: Any = graph
+        if is_async:
+            return await remote.aget_state(config, subgraphs=subgraphs)
+        return remote.get_state(config, subgraphs=subgraphs)
     thread = Thread(graph, config, is_async)
     saved = await thread.access.call("get_tuple", thread.config)
     if saved is None:

@@ -6,6 +6,7 @@ This is apart from `base`, which LangGraph's own module replaces in a program th
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain, count
+from types import MethodType
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
 from graphgen_runtime.engine.former_names import keep_module_name
@@ -253,7 +254,8 @@ def is_stock(owner: Any, *names: str) -> bool:
     """False for a subclass's own method, a mock, a wrapper, and a method that is borrowed from another object."""
     for name in names:
         method = getattr(owner, name, None)
-        if getattr(method, "__self__", None) is not owner or getattr(method, "__func__", None) not in _METHODS:
+        # By its type, since a wrapt proxy gives the `__func__` of what it wraps.
+        if type(method) is not MethodType or method.__self__ is not owner or method.__func__ not in _METHODS:
             return False
     return True
 
