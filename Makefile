@@ -23,6 +23,7 @@ lint: .venv/.has-tests
 	$(BIN)/mypy
 
 examples: .venv/.has-tests
+	rm -f examples/compiled/*.py
 	for name in $(EXAMPLES); do $(BIN)/graphgen compile examples/$$name.py -o examples/compiled/$$name.py || exit; done
 
 bench: .venv/.has-tests .venv-oracle2/.has-oracle

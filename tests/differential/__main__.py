@@ -45,6 +45,8 @@ def main():
     with Engines() as engines:
         for seed, case, difference in differences(seeds, engines, is_wanted):
             engines.counts["programs"] += 1
+            if engines.counts["programs"] % BATCH == 0:
+                print(f"{found} differences so far:", dict(engines.counts), file=sys.stderr, flush=True)
             if difference:
                 found += 1
                 print(f"=== seed {seed}", flush=True)

@@ -74,7 +74,9 @@ def answer_is_used_once(seen, call, notes):
     heard = [None, *(visit.removeprefix("answer ") for visit in seen["visits"] if visit.startswith("answer"))]
     for task, writes in saved_writes(seen):
         is_done = writes.keys() - CONTROL or "handled" in notes
-        if writes.get("__resume__", [0])[0] in heard if task == "caller" else is_done:
+        # Beside an update, a SQL saver keeps the answer that it had. LangGraph follows on a saver in memory.
+        is_beside_update = "Command(" in call and ("update=" in call or "goto=" in call)
+        if is_beside_update or writes.get("__resume__", [0])[0] in heard if task == "caller" else is_done:
             writes.pop("__resume__", None)
 
 
@@ -139,6 +141,13 @@ def input_is_shown_as_it_is_read(seen, call, notes):
             part["input"].pop("last", None)
 
 
+def sends_are_saved_as_they_are_encoded(seen, call, notes):
+    """A save in the background may come after the Send's node has changed its argument."""
+    for part in dicts_in([writes for _, writes in saved_writes(seen)]):
+        if part.get("type") == "Send" and isinstance(part["arg"], dict):
+            part["arg"].pop("last", None)
+
+
 def plain_routers_leave_the_loop(seen, call, notes):
     """After a subgraph's Command.PARENT, LangGraph calls the node's plain routers on the event loop."""
     if "commanded" in notes and call.startswith("graph.a"):
@@ -161,5 +170,6 @@ RULES = (
     bookkeeping,
     delta_layout,
     input_is_shown_as_it_is_read,
+    sends_are_saved_as_they_are_encoded,
     plain_routers_leave_the_loop,
 )

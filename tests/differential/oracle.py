@@ -57,6 +57,10 @@ def watch(notes):
     def first(loop, first=PregelLoop._first, **arguments):
         if isinstance(loop.input, Command) and not loop.checkpoint["channel_versions"]:
             notes.add("known fault")  # a Command that starts a thread is applied twice
+        if isinstance(loop.input, Command) and loop.checkpoint_metadata.get("source") in ("update", "fork"):
+            place = {key: loop.checkpoint_config["configurable"][key] for key in ("thread_id", "checkpoint_ns")}
+            if loop.checkpointer.get({"configurable": place})["id"] != loop.checkpoint["id"]:
+                notes.add("known fault")  # it is saved against a fork that a run has left, and reaches its replays
         return first(loop, **arguments)
 
     def tick(loop, tick=PregelLoop.tick):

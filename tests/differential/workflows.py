@@ -40,7 +40,9 @@ class Workflow:
 
     def is_cached(self):
         # LangGraph fills its cache in the background, and keeps pauses and errors in it. It is not a thread's, either.
-        return bool(self.often["cache"]) and not (self.is_saved or any(map(self.often.get, ("ask", "fail", "retry"))))
+        return bool(self.often["cache"]) and not (
+            self.is_saved or any(map(self.often.get, ("ask", "fail", "retry", "fan")))
+        )
 
     def add_task(self, name):
         options = [RETRY] * self.has("retry") + [f"name='{name}_named'"] * self.dice.chance(10)
