@@ -171,7 +171,8 @@ async def _retry(task: Task, error: BaseException, delay: float, outer: Context)
 def resolve(run: Run, questions: Sequence[Any] = ()) -> None:
     """After a step in which something raised: put each handler after its task, and raise what went unhandled.
 
-    `questions` are those of the tasks' calls. They stop the run even if no task passed them on.
+    `questions` are those of the tasks' calls. They stop the run even if no task passed them on. As in LangGraph, a
+    parent graph sees twice those that one did.
     """
     run.tasks = tasks = [each for task in run.tasks for each in ((task, task.handler) if task.handler else (task,))]
     run.has_raised = False
@@ -182,9 +183,7 @@ def resolve(run: Run, questions: Sequence[Any] = ()) -> None:
     if others := [error for error in errors if not isinstance(error, GraphInterrupt)]:
         raise min(others, key=_urgency)
     if errors or questions:
-        shown = [pause for error in errors for pause in error.args[0]]
-        known = {pause.id for pause in shown}
-        raise GraphInterrupt((*shown, *{pause.id: pause for pause in questions if pause.id not in known}.values()))
+        raise GraphInterrupt((*(pause for error in errors for pause in error.args[0]), *questions))
 
 
 def _urgency(error: BaseException) -> tuple[bool, ...]:

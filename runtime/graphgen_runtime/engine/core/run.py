@@ -117,20 +117,22 @@ class Run:
         is_watched, always_merges = self.hooks.watches_steps, self.program.always_merges
         node = None if self.sends or self.due else lone_nodes.get(self.ready)
         has_more_to_do = True  # after a simple step, besides finding the next node
-        for self.step in range(self.step + 1, self.stop + 1):  # noqa: B020
+        for number in range(self.step + 1, self.stop + 1):
+            self.step = number
             if node is None:
                 self.tasks = tasks = self._plan_any() if self.ready or self.due or self.sends else ()
                 if not tasks:
                     return
                 step: Step = Crowd(tasks) if len(tasks) > 1 else tasks[0]
                 step.is_simple = False
-            elif node.reads_plain_state:
-                step = self.new_task(node, state.copy())
-            elif node.name is START:
-                step = self.new_task(node, self.input)
-            else:
-                step = self.new_task(node, None)
-                step.input = self.read(step)
+            else:  # `new_task`, written out: the call would be a twentieth of the step
+                step = Task()
+                step.run, step.node, step.step = self, node, number
+                step.update, step.next, step.is_simple = _NO_UPDATE, (), True
+                if node.reads_plain_state:
+                    step.input = state.copy()
+                else:
+                    step.input = self.input if node.name is START else self.read(step)
             yield step
             if step.is_simple and not always_merges:
                 node = lone_nodes.get(step.next)  # type: ignore[union-attr]

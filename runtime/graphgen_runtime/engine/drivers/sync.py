@@ -42,14 +42,18 @@ def drive(run: Run) -> Iterator[Any]:
                         yield from outbox.take()
             if type(step) is Task and not (runs_apart and step.node.runs_user_code):
                 context = copy_context()
-                if (raised := context.run(run_task, step, enter, live, is_traced)) is not None:
-                    step = _after_failure(step, raised, context, copy_context())
+                context.run(enter, step)
+                try:  # `run_task`, written out
+                    context.run(attempt_inline if is_traced else step.node.call_inline, step, live)
+                except BaseException as failure:
+                    raised = failure
                 else:
                     if succeeded is not None:
                         succeeded(step)
                     if step.is_simple and not has_gates:
                         continue
-                    step = _NOTHING
+                    raised = None
+                step = _NOTHING if raised is None else _after_failure(step, raised, context, copy_context())
             if step:
                 workers = workers or _workers_for(run)
                 yield from _run_on(workers, run, tasks_of(step))
