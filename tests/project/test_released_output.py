@@ -5,9 +5,10 @@ Each release's folder was made by that release, on Python 3.11, from `tests/fixt
     graphgen compile NAME.py -o ../VERSION/NAME.py       for agent, cached and stand_in, and with --jit for jit
     graphgen compile langgraph.json -o ../../VERSION/shop    in shop/
     graphgen bundle shout.py -o ../VERSION/shout.pyz
-    graphgen bundle shout.py -o ../VERSION/shout         of which only the manifest is kept
+    graphgen bundle shout.py -o ../VERSION/shout         of which only 0.1.0's manifest is kept
 
-`cached.db` is the SqliteCache that `logs()` of the compiled `cached.py` filled. The source of `surface.py` is not kept.
+`cached.db` is the SqliteCache that `logs()` of the compiled `cached.py` filled. 0.1.0 also has `surface.py`,
+whose source is not kept.
 """
 
 import asyncio
@@ -35,8 +36,8 @@ def release(request):
 
 
 @pytest.fixture
-def module(release):
-    return runpy.run_path(str(release / "surface.py"))
+def module():
+    return runpy.run_path(str(RELEASES[0] / "surface.py"))
 
 
 @pytest.fixture
@@ -170,6 +171,7 @@ def test_its_archive_runs_and_bundle_replaces_it(workspace):
     assert run_bundle(archive) == "Hello"
 
 
+@pytest.mark.parametrize("release", RELEASES[:1], ids=["v0.1.0"])  # later manifests would tell these files from theirs
 def test_bundle_replaces_its_folder_and_leaves_none_of_the_old_runtime(workspace):
     folder = workspace.out / "shout"
     for name in json.loads((folder / "graphgen-manifest.json").read_bytes())["files"]:

@@ -139,12 +139,15 @@ def test_runs_on_many_threads_lose_nothing_when_the_drafts_are_moved_under_them(
         assert [len(saved.pending_writes) for saved in saver.list(config)] == [0, 1, *[2] * 49, 3]
 
 
-@pytest.mark.parametrize("spy", ["mock", "wraps"])
+@pytest.mark.parametrize("spy", ["mock", "wraps", "proxy"])
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_replaced_put_is_called(spy, is_async):
     saver = InMemorySaver()
     calls = mock.Mock(wraps=saver.put)
-    saver.put = calls if spy == "mock" else functools.wraps(saver.put)(lambda *arguments: calls(*arguments))
+    wrapper = functools.wraps(saver.put)(lambda *arguments: calls(*arguments))
+    if spy == "proxy":  # as those of wrapt, it shows the attributes of what it wraps
+        wrapper.__self__, wrapper.__func__ = saver, saver.put.__func__
+    saver.put = calls if spy == "mock" else wrapper
     graph = loop(3).compile(checkpointer=saver)
     asyncio.run(graph.ainvoke({"log": []}, THREAD)) if is_async else graph.invoke({"log": []}, THREAD)
     assert calls.call_count == 5

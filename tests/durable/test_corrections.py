@@ -1,4 +1,4 @@
-"""Where LangGraph loses an update or reuses an answer in silence."""
+"""Lost updates, reused answers and threads that were seeded by hand."""
 
 import operator
 from typing import Annotated, TypedDict
@@ -54,3 +54,13 @@ def test_an_answer_that_is_taken_for_a_map_and_matches_nothing_warns(answer):
     with pytest.warns(UserWarning, match="map from interrupt ids"):
         assert graph.invoke(OURS.Command(resume=answer), THREAD)["__interrupt__"] == [question]
     assert graph.invoke(OURS.Command(resume={question.id: answer}), THREAD) == {"log": [answer]}
+
+
+def test_an_edit_finds_the_last_node_on_a_thread_with_numbers_and_text_as_versions():
+    saver = OURS.InMemorySaver()
+    graph = chain(OURS, *[lambda state: {"log": ["ran"]}] * 3).compile(saver, interrupt_before=["n2"])
+    graph.invoke({"log": []}, THREAD)
+    saved = saver.get_tuple(THREAD)
+    saved.checkpoint["versions_seen"]["n0"] = {"branch:to:n0": 2}
+    saver.put(saved.parent_config, saved.checkpoint, saved.metadata, {})
+    assert graph.get_state(graph.update_state(THREAD, {"log": ["edit"]})).next == ("n2",)
