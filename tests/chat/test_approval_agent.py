@@ -41,6 +41,7 @@ def test_scripted(run):
     assert run("--approve") == "Result: order 1042 is refunded.\n"
 
 
+@pytest.mark.slow
 def test_with_an_openai_compatible_endpoint(run):
     requests = []
 

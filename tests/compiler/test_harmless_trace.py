@@ -10,6 +10,8 @@ from graphgen.project import discover
 from graphgen.trace import trace
 from tests.support.workspace import PRELUDE, SMALL, Workspace, line_of, program
 
+pytestmark = pytest.mark.slow
+
 MAILER = program("""
     import asyncio, concurrent.futures, getpass, multiprocessing, sys, threading, time
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.workspace import SMALL, Workspace
 
+pytestmark = pytest.mark.slow
+
 ON_THE_STAND_IN = SMALL.replace('builder.add_edge("a", END)', 'for end in [END]:\n    builder.add_edge("a", end)')
 
 

@@ -7,6 +7,8 @@ import pytest
 from graphgen.project import discover
 from tests.support.workspace import SMALL, Workspace
 
+pytestmark = pytest.mark.slow
+
 
 def settings(*paths, **more):
     return json.dumps({"graphs": {str(number): f"{path}:graph" for number, path in enumerate(paths)}, **more})

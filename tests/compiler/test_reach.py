@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.workspace import PRELUDE, SMALL, Workspace, line_of, program
 
+pytestmark = pytest.mark.slow
+
 BUILD = """\
 builder = StateGraph(State)
 builder.add_node("a", say("a"))

@@ -6,6 +6,8 @@ from graphgen import versions
 from graphgen_runtime.engine.supported import complaint
 from tests.support.workspace import SMALL, Workspace, line_of
 
+pytestmark = pytest.mark.slow
+
 CHAIN = f"{SMALL}from langchain_core.runnables import RunnableLambda\n"
 
 

@@ -110,6 +110,7 @@ def on_pyodide(bundle, folder, code):
     )
 
 
+@pytest.mark.slow
 def test_a_thread_paused_on_pyodide_resumes_there_and_on_cpython(bundle_of, tmp_path):
     code = """
 import orders, threading

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.workspace import SMALL, Workspace
 
+pytestmark = pytest.mark.slow
+
 LIBRARIES = {
     "statement": ("def find():\n    from langgraph.errors import GraphBubbleUp\n", True),
     "by name": ("import importlib\ndef find():\n    importlib.import_module('langgraph.errors')\n", True),

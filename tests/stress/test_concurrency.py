@@ -18,6 +18,8 @@ from graphgen.types import Command, RetryPolicy, Send, interrupt
 
 from graphgen import START, StateGraph
 
+pytestmark = pytest.mark.slow
+
 caller = contextvars.ContextVar("caller")
 NODES = ["left", "right", "each", "each", "inner", "flaky"]
 

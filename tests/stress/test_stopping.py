@@ -16,6 +16,8 @@ from graphgen.config import get_stream_writer
 from tests.support.environment import ROOT, require
 from tests.support.graphs import chain, fan, say, thread
 
+pytestmark = pytest.mark.slow
+
 MODES = ["updates", "values", "custom", "debug"]
 
 

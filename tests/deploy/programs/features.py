@@ -116,8 +116,13 @@ def langchain():
     return (RunnableLambda(dict) | graph).invoke(GIVEN), sorted(asyncio.run(events()))
 
 
+def functional():
+    from graphgen_runtime.func import entrypoint, task
+
+    return entrypoint()(lambda n: task(abs)(n).result()).invoke(-2)
+
+
 def compat():
-    from graphgen_runtime.func import task
     from graphgen_runtime.types import StreamMode
 
-    return callable(task), bool(StreamMode)
+    return bool(StreamMode)
