@@ -1,5 +1,7 @@
 """`check`, `draw` and `diff` see the same gotos and pauses, however they are written."""
 
+import gc
+
 import pytest
 
 from graphgen.checks.run import analyse
@@ -16,8 +18,12 @@ GOTOS = forms.GOTOS | forms.POSSIBLE_GOTOS | forms.HELD_GOTOS
 PAUSES = forms.PAUSES | forms.POSSIBLE_PAUSES
 
 
-def mostly_slow(names):
-    return [pytest.param(name, marks=[pytest.mark.slow] * bool(at % 8)) for at, name in enumerate(names)]
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """Each survey collects garbage, which would walk all that the other tests have imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def seen(folder, source):
@@ -34,7 +40,7 @@ def said(old, new):
     return [f"{change.sign} {change.text}" for change in changes_of(Pairing(old, new))]
 
 
-@pytest.mark.parametrize("name", mostly_slow(GOTOS))
+@pytest.mark.parametrize("name", GOTOS)
 def test_a_goto(tmp_path, name):
     (_, to_b), (_, to_c) = (seen(tmp_path, forms.program(GOTOS[name], target)) for target in "bc")
     assert {arrow for arrow in arrows_of(picture_of(to_b)) if arrow[0] == "a"} == {("a", "goto", "goto", "b")}
@@ -47,7 +53,7 @@ def test_a_goto(tmp_path, name):
         assert "unknown-target" in seen(tmp_path, forms.program(GOTOS[name], "nowhere"))[0]
 
 
-@pytest.mark.parametrize("name", mostly_slow(PAUSES))
+@pytest.mark.parametrize("name", PAUSES)
 def test_a_pause(tmp_path, name):
     pausing, passing = (forms.program(PAUSES[name], ask=ask) for ask in ("interrupt", "str"))
     assert ["__interrupt__" in on_langgraph(each, "run()", tmp_path) for each in (pausing, passing)] == [True, False]
