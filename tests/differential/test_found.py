@@ -8,7 +8,7 @@ import time
 from typing import Annotated, TypedDict
 
 import pytest
-from graphgen.channels import DeltaChannel, EphemeralValue, UntrackedValue
+from graphgen.channels import DeltaChannel, EphemeralValue, Topic, UntrackedValue
 from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.checkpoint.sqlite import SqliteSaver
 from graphgen.config import get_config
@@ -17,7 +17,7 @@ from graphgen.managed import RemainingSteps
 from graphgen.runtime import RunControl
 from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
 
-from graphgen import END, START
+from graphgen import END, START, StateGraph
 from tests.differential.kit import extend
 from tests.differential.shrink import parse
 from tests.support.graphs import chain, fail, fan, say, thread
@@ -353,3 +353,11 @@ def test_the_tester_does_not_blame_graphgen_where_both_releases_are_wrong(engine
     case = parse(FAULTS_OF_BOTH_RELEASES[name])
     assert engines.difference(case) is None
     assert engines.counts["calls"] > len(case.calls) and not engines.counts["calls compared in part"]
+
+
+def test_a_pause_shows_what_lasts_one_step_though_a_sibling_wrote_a_hidden_key():
+    Shown = TypedDict("Shown", {"news": Annotated[list, Topic(str)]})
+    State = TypedDict("State", {**Shown.__annotations__, "last": str})
+    builder = StateGraph(State, output_schema=Shown).add_node(ask).add_node("quiet", lambda state: {"last": "x"})
+    graph = saved(builder.add_edge(START, "ask").add_edge(START, "quiet"))
+    assert graph.invoke({"news": "in"}, thread())["news"] == ["in"]

@@ -75,6 +75,13 @@ class StateGraph(Builder[StateT, ContextT, InputT, OutputT], metaclass=ABCMeta):
     toolchain = Toolchain()
     _is_delegating = False  # one builder method is calling another
 
+    if TYPE_CHECKING:  # a rewritten builder's variable may be annotated as a StateGraph
+
+        def bind(self, *arguments: Any, **options: Any) -> Self: ...
+        def bind_sequence(self, *arguments: Any, **options: Any) -> Self: ...
+        def bind_router(self, *arguments: Any, **options: Any) -> Self: ...
+        def bind_defaults(self, *arguments: Any, **options: Any) -> Self: ...
+
     def __init__(
         self,
         state_schema: type[StateT],

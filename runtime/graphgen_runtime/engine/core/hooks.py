@@ -198,6 +198,8 @@ class Hooks:
         """A root run's output shows the writes made so far, though no step holds them."""
         errors = (task.error for task in sends_first(run.tasks))
         run.interrupts = [pause for error in errors if isinstance(error, GraphInterrupt) for pause in error.args[0]]
+        if self.keeps_values and run.interrupts:
+            run.latest = run.values(run.settings.output_keys)  # the commit empties what lasts one step
         if any(task.update or task.earlier for task in run.tasks):
             run.commit(run.tasks)
         if self.keeps_values and not run.is_silent:

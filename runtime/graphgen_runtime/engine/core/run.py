@@ -308,7 +308,7 @@ class Run:
     def result(self) -> Any:
         """What `invoke` returns: the last chunk that a `values` stream would have given."""
         if self.interrupts:
-            latest = self.values(self.settings.output_keys)
+            latest = self.values(self.settings.output_keys) if self.latest is MISSING else self.latest
             return {**(latest if isinstance(latest, dict) else {}), INTERRUPT: self.interrupts}
         if self.latest is not MISSING:
             return self.latest

@@ -46,7 +46,7 @@ def drive(run: Run) -> Iterator[Any]:
                 try:  # `run_task`, written out
                     context.run(attempt_inline if is_traced else step.node.call_inline, step, live)
                 except BaseException as failure:
-                    raised = failure
+                    raised: BaseException | None = failure
                 else:
                     if succeeded is not None:
                         succeeded(step)
