@@ -356,8 +356,12 @@ def test_the_tester_does_not_blame_graphgen_where_both_releases_are_wrong(engine
 
 
 def test_a_pause_shows_what_lasts_one_step_though_a_sibling_wrote_a_hidden_key():
-    Shown = TypedDict("Shown", {"news": Annotated[list, Topic(str)]})
-    State = TypedDict("State", {**Shown.__annotations__, "last": str})
+    class Shown(TypedDict):
+        news: Annotated[list, Topic(str)]
+
+    class State(Shown):
+        last: str
+
     builder = StateGraph(State, output_schema=Shown).add_node(ask).add_node("quiet", lambda state: {"last": "x"})
     graph = saved(builder.add_edge(START, "ask").add_edge(START, "quiet"))
     assert graph.invoke({"news": "in"}, thread())["news"] == ["in"]
