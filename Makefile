@@ -27,7 +27,7 @@ examples: .venv/.has-tests
 	for name in $(EXAMPLES); do $(BIN)/graphgen compile examples/$$name.py -o examples/compiled/$$name.py || exit; done
 
 bench: .venv/.has-tests .venv-oracle2/.has-oracle
-	$(BIN)/python benchmarks/run.py --second-python .venv-oracle2/bin/python
+	$(BIN)/python benchmarks/run.py --late --second-python .venv-oracle2/bin/python
 
 .venv/.has-graphgen: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
