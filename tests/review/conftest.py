@@ -25,3 +25,9 @@ def graphgen(project, capfd):
         return Result(project.command(*arguments), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_other_wirings(monkeypatch):
+    """The commands survey a process of their own. This one holds the wirings that other tests have imported."""
+    monkeypatch.setattr("graphgen.review.survey.REGISTERED", [])

@@ -26,12 +26,6 @@ def small_heap():
     gc.unfreeze()
 
 
-@pytest.fixture(autouse=True)
-def no_other_wirings(monkeypatch):
-    """The commands survey a process of their own. This one holds the wirings that other tests have imported."""
-    monkeypatch.setattr("graphgen.review.survey.REGISTERED", [])
-
-
 def seen(folder, source):
     """The names of the findings, and the survey."""
     with traced_in_process(source, folder) as program:
