@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from concurrent.futures import Future
 from functools import partial, update_wrapper
@@ -12,7 +11,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 from graphgen_runtime.engine.api.graph import Pregel
 from graphgen_runtime.engine.core.attempts import sync_timeout_error
 from graphgen_runtime.engine.core.specs import NodeSpec
-from graphgen_runtime.engine.deprecation import warn_replaced
+from graphgen_runtime.engine.deprecation import renamed_keywords
 from graphgen_runtime.engine.functional.calls import Callee
 from graphgen_runtime.engine.functional.scheduling import start_call
 from graphgen_runtime.engine.functional.workflow import Workflow, final
@@ -94,7 +93,7 @@ def task(
 
     With a checkpointer, a call that has finished does not run again when its thread resumes.
     """
-    old = _old("task", old_keywords, {"retry": "retry_policy"})
+    old = renamed_keywords("task", old_keywords, {"retry": "retry_policy"}, stacklevel=3)
     options = {
         "retry_policy": retry_policy or old.get("retry_policy"),
         "cache_policy": cache_policy,
@@ -126,7 +125,8 @@ class entrypoint:
         timeout: Any = None,
         **old_keywords: Any,
     ) -> None:
-        old = _old("entrypoint", old_keywords, {"retry": "retry_policy", "config_schema": "context_schema"})
+        new_names = {"retry": "retry_policy", "config_schema": "context_schema"}
+        old = renamed_keywords("entrypoint", old_keywords, new_names, stacklevel=3)
         self.checkpointer, self.store, self.cache = checkpointer, store, cache
         self.context_schema = context_schema or old.get("context_schema")
         self.cache_policy, self.timeout = cache_policy, timeout
@@ -135,12 +135,3 @@ class entrypoint:
     def __call__(self, function: Callable[..., Any]) -> Pregel[Any, Any, Any, Any]:
         settings = vars(self).copy()
         return Workflow(function, settings.pop("timeout"), settings)
-
-
-def _old(call: str, given: dict[str, Any], new_names: dict[str, str]) -> dict[str, Any]:
-    for name in given:
-        if name in new_names:
-            warn_replaced(name, new_names[name], stacklevel=4)
-        else:
-            warnings.warn(f"{call}() has no argument {name!r}, so it has no effect. Remove it.", stacklevel=3)
-    return {new_names[name]: given[name] for name in given.keys() & new_names.keys()}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphgen_runtime.engine.core.shape import RouterShape
-from graphgen_runtime.engine.core.task import SUPPLIERS, Task
+from graphgen_runtime.engine.core.task import Task
 from graphgen_runtime.engine.core.wiring import Join, Live
 
 
@@ -52,6 +52,4 @@ class NodeFunction:
 def _caller(name: str, takes: tuple[str, ...]) -> Callable[[Task, Live, Any], Any]:
     if not takes:
         return lambda task, live, state: getattr(live, name)(state)
-    return lambda task, live, state: getattr(live, name)(
-        state, **{each: getattr(task, SUPPLIERS.get(each, each))() for each in takes}
-    )
+    return lambda task, live, state: getattr(live, name)(state, **task.injected(takes))

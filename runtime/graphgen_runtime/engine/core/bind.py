@@ -187,4 +187,4 @@ def _renamed(call: str, given: dict[str, Any], new_names: dict[str, str]) -> dic
         return given
     from graphgen_runtime.engine.deprecation import renamed_keywords
 
-    return renamed_keywords(call, given, new_names)
+    return renamed_keywords(call, given, new_names, stacklevel=5)

@@ -176,6 +176,9 @@ class Task:
 
     # What the rest of the runtime asks
 
+    def injected(self, names: Iterable[str]) -> dict[str, Any]:
+        return {name: getattr(self, SUPPLIERS.get(name, name))() for name in names}
+
     def updates(self) -> tuple[dict[str, Any], ...]:
         return (*self.earlier, self.update)
 

@@ -13,7 +13,7 @@ from graphgen_runtime.engine.core.program import Node
 from graphgen_runtime.engine.core.recovery import recover
 from graphgen_runtime.engine.core.shape import ASYNC
 from graphgen_runtime.engine.core.specs import NodeSpec
-from graphgen_runtime.engine.core.task import SUPPLIERS, Task, Write
+from graphgen_runtime.engine.core.task import Task, Write
 from graphgen_runtime.engine.core.wiring import Live
 from graphgen_runtime.engine.names import CACHED_WRITES, NS_SEP, PUSH, RETURN, by_call, task_id
 from graphgen_runtime.errors import GraphBubbleUp
@@ -59,7 +59,7 @@ def _as_function(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def injected(task: Task) -> dict[str, Any]:
-    return {name: getattr(task, SUPPLIERS.get(name, name))() for name in task.node.options.action.takes}
+    return task.injected(task.node.options.action.takes)
 
 
 def _call(task: Task, live: Live) -> Any:
