@@ -72,7 +72,7 @@ def compile_program(
 
     It prints nothing, and raises CompileError, having written nothing, if the program is refused.
     """
-    project = discover(_several(targets), env_file)
+    project = discover(_several(targets), env_file, served=not destination.is_single_file(absolute(output)))
     if not os.fspath(output):
         raise refusal("the output path is empty", remedy="Give a folder, or a file whose name ends in .py.")
     destination.check_apart(absolute(output), [target.file for target in project.targets])
@@ -203,7 +203,7 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         raise refusals.too_loose(builders.stayed, [*late, *reading.unsupported], traced.ran_on)
 
     program = Program(project, traced.graphs, sources, builders, setup, requirements.langgraph_users)
-    warnings = [*project.notes, *sources.warnings, *traced.ran_on, *reading.unsupported]
+    warnings = [*project.notes, *sources.warnings, *traced.not_imported, *traced.ran_on, *reading.unsupported]
     if late or not traced.graphs:  # otherwise the trace has lost nothing by ending early
         warnings += traced.stops
     if destination.is_single_file(output):

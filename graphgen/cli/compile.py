@@ -63,7 +63,7 @@ def _what_was_written(build: Build) -> Iterator[str]:
         yield f"Wrote {shown(build.output)}"
     else:
         yield f"Wrote {_count(len(build.files), 'file')} to {shown(build.output)}: {some_of(list(build.files))}"
-        modules = list(dict.fromkeys(target.module for target in build.project.targets))
+        modules = list(dict.fromkeys(target.module for target in build.project.targets if not target.setting))
         yield f"From that folder, import or run {some_of(modules)}"
     if build.removed:
         yield f"Removed {_count(len(build.removed), 'stale file')}: {some_of(list(build.removed))}"

@@ -77,8 +77,9 @@ def emit_folder(program: Program, layout: Layout) -> Emitted:
     for name in (*layout.forwarded, *(home.name for home in wirings if is_used_from_outside and not home.package)):
         files[f"{name}.py"] = _forwarder(name, layout, top_comment)
     emitted = Emitted(files, {home.file: wiring for home, wiring in wirings.items()})
-    graphs = {target.graph_id or str(target): str(target) for target in project.targets}
-    files[MANIFEST] = manifest(files, targets=graphs, wiring=emitted.wiring_file)
+    graphs = {target.graph_id or str(target): str(target) for target in project.targets if not target.setting}
+    server = {"server": project.server} if project.server else {}
+    files[MANIFEST] = manifest(files, targets=graphs, wiring=emitted.wiring_file, **server)
     return replace(emitted, files=dict(sorted(files.items())))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphgen.diagnostics import Diagnostic, Site, refusal, shown
+from graphgen.project import serving
 from graphgen.project.files import is_notebook, python_file, read_notebook
 from graphgen.project.model import Project, StrPath, Target, absolute, portable
 from graphgen.project.naming import Placement, module_name, place
@@ -27,12 +28,15 @@ _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 _Placed = tuple[Target, Placement]
 
 
-def discover(targets: StrPath | Iterable[StrPath], env_file: StrPath | None = None) -> Project:
-    """Find the project that the targets belong to. It runs none of the user's code."""
+def discover(targets: StrPath | Iterable[StrPath], env_file: StrPath | None = None, *, served: bool = False) -> Project:
+    """Find the project that the targets belong to. It runs none of the user's code.
+
+    With `served`, it includes the settings and the modules that a langgraph.json names for a server.
+    """
     written = [os.fspath(t) for t in ([targets] if isinstance(targets, str | os.PathLike) else targets)]
     if not written:
         raise refusal("no target was given", remedy=_FORMS)
-    parts = [_from_json(absolute(text)) if text.endswith(".json") else _from_text(text) for text in written]
+    parts = [_from_json(absolute(text), served) if text.endswith(".json") else _from_text(text) for text in written]
     project = parts[0].project
     placed = _told_apart([each for part in parts for each in part.placed], project.folder)
     _check_imports(placed)
@@ -50,6 +54,7 @@ def discover(targets: StrPath | Iterable[StrPath], env_file: StrPath | None = No
         notes=(*(note for part in projects for note in part.notes), *_notebook_notes(placed)),
         dependencies=tuple(each for part in projects for each in part.dependencies),
         local_names=frozenset(name for part in projects for name in part.local_names),
+        server=serving.recorded([part.server for part in projects], [target for target, _ in placed]),
     )
     if env_file is None:
         return project
@@ -77,8 +82,8 @@ def _from_text(text: str) -> _Part:
     return _Part(_of_folders(folders, [target], folder, here), [(target, placement)])
 
 
-def _from_json(path: Path) -> _Part:
-    settings = read_langgraph_json(path)
+def _from_json(path: Path, served: bool) -> _Part:
+    settings = read_langgraph_json(path, served=served)
     folder, site = path.parent, Site(str(path))
     folders = with_local_dependencies([folder, *settings.local_dependencies], settings.workspace)
     placed, notes = [], list(settings.notes)
@@ -88,20 +93,31 @@ def _from_json(path: Path) -> _Part:
             message = f'the graph "{graph_id}" is not Python, so it is left out'
             notes.append(Diagnostic(message, site, "Keep it on LangGraph.js.", "warning"))
             continue
-        if _is_path(where):
-            file = python_file(absolute(folder / where), _FORMS, site, or_notebook=True)
-            homes = [each for each in _tops(folders) if each in file.parents and _has_marks(each)]
-            home = max(homes, key=lambda each: len(each.parts), default=folder)
-            target, placement = _file_target(file, attribute, home, folders, is_script=False)
-        else:
-            target, placement = _module_target(where, attribute, folders, site)
+        target, placement = _named_target(where, attribute, folders, site)
         placed.append((replace(target, graph_id=graph_id), placement))
     if not placed:
         raise refusal("this file lists no graph that is written in Python", site, "graphgen compiles only Python.")
+    for setting, text in serving.code_named(settings.server, path):
+        where, attribute = _split(portable(text))
+        if attribute is None or where.endswith(_JAVASCRIPT):
+            raise refusal(f'"{setting}" does not name a Python object', site, 'Write it as "./file.py:name".')
+        target, placement = _named_target(where, attribute, folders, site)
+        placed.append((replace(target, setting=setting), placement))
     project = _of_folders(folders, [target for target, _ in placed], folder, folder)
     private = (path, settings.env_file) if settings.env_file else (path,)
     declared = (*settings.requirements, *project.dependencies)
-    return _Part(replace(project, env=settings.env, private=private, notes=tuple(notes), dependencies=declared), placed)
+    project = replace(project, env=settings.env, private=private, notes=tuple(notes), dependencies=declared)
+    return _Part(replace(project, server=settings.server), placed)
+
+
+def _named_target(where: str, attribute: str | None, folders: list[Path], site: Site) -> _Placed:
+    """One that the langgraph.json in the first of `folders` names."""
+    if not _is_path(where):
+        return _module_target(where, attribute, folders, site)
+    file = python_file(absolute(folders[0] / where), _FORMS, site, or_notebook=True)
+    homes = [each for each in _tops(folders) if each in file.parents and _has_marks(each)]
+    home = max(homes, key=lambda each: len(each.parts), default=folders[0])
+    return _file_target(file, attribute, home, folders, is_script=False)
 
 
 def _of_folders(folders: Sequence[Path], targets: Sequence[Target], top: Path, working_folder: Path) -> Project:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import graphgen.templates
 import graphgen_runtime
@@ -27,6 +28,7 @@ class Target:
     attribute: str | None = None  # a graph, a builder or a factory; None takes what the import builds
     graph_id: str | None = None  # its key in langgraph.json
     cells: str | None = field(default=None, repr=False)  # the module that a notebook becomes
+    setting: str | None = None  # the key of langgraph.json, such as auth.path, if only a server imports it
 
     def __str__(self) -> str:
         return f"{self.module}:{self.attribute}" if self.attribute else self.module
@@ -46,6 +48,7 @@ class Project:
     notes: tuple[Diagnostic, ...] = ()
     dependencies: tuple[str, ...] = ()  # the requirements that it declares
     local_names: frozenset[str] = frozenset()  # the distributions whose source is in `owned`
+    server: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the manifest's settings for a server
 
     @property
     def name(self) -> str:

@@ -17,18 +17,15 @@ from graphgen.project.model import absolute, portable
 from graphgen.project.pyproject import find_member, workspace_members
 
 _USED_KEYS = ("graphs", "dependencies", "source", "env", "$schema")
-# Keys that set up LangGraph's server, which is not part of a compiled program.
-_SERVER_KEYS = {
-    "checkpointer": "Pass checkpointer= to compile(), or set graph.checkpointer.",
-    "store": "Pass store= to compile(), or set graph.store.",
-    "auth": "Authenticate in the program that serves the graph.",
-    "http": "Serve the graph from your own app, and give that module as another target.",
-    "encryption": "What is stored is not encrypted. Give the saver an EncryptedSerializer.",
-    "priority": "Order the runs in the program that serves the graph.",
-    "webhooks": "Send them from the program that serves the graph.",
+# Keys of LangGraph's server that graphgen's lacks.
+_NOT_SERVED = {
+    "checkpointer": "The server saves threads in its --database. Outside it, pass checkpointer= to compile().",
+    "encryption": "What is stored is not encrypted. Outside the server, give the saver an EncryptedSerializer.",
+    "priority": "The server starts runs in the order in which they came.",
     "ui": "Serve the components from your own app.",
     "ui_config": "Serve the components from your own app.",
 }
+_SERVED = ("auth", "http", "store", "webhooks")
 _IMAGE_KEYS = (
     "python_version node_version api_version base_image image_distro dockerfile_lines pip_config_file pip_installer "
     "keep_pkg_tools"
@@ -44,9 +41,11 @@ class LangGraphJson:
     env: dict[str, str]
     env_file: Path | None
     notes: tuple[Diagnostic, ...]
+    server: dict[str, Any]  # what a server needs, with paths as they were written and no variable's value
 
 
-def read_langgraph_json(path: Path) -> LangGraphJson:
+def read_langgraph_json(path: Path, *, served: bool = False) -> LangGraphJson:
+    """`served` says that the result is an output which a server can run."""
     try:
         settings = json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -63,7 +62,7 @@ def read_langgraph_json(path: Path) -> LangGraphJson:
         if not isinstance(entry, str) or not entry.strip():
             raise refusal(f'the graph "{name}" has no path', path, 'Write it as "./agent.py:graph".')
 
-    notes = list(_unused_keys(settings, path))
+    notes = list(_unused_keys(settings, path, served))
     local, named = _dependencies(settings.get("dependencies") or [], path, notes)
     workspace, member = _source(settings.get("source"), path)
     env, env_file = settings.get("env") or {}, None
@@ -75,25 +74,53 @@ def read_langgraph_json(path: Path) -> LangGraphJson:
             notes.append(Diagnostic(message, Site(str(path)), severity="note"))
     elif not isinstance(env, dict):
         raise refusal('"env" is neither a path nor an object', path, 'Write it as ".env".')
-    return LangGraphJson(graphs, (*local, *member), named, workspace, _checked(env, path), env_file, tuple(notes))
+    server = _for_server(settings, path) if served else {}
+    folders = (*local, *member)
+    return LangGraphJson(graphs, folders, named, workspace, _checked(env, path), env_file, tuple(notes), server)
 
 
-def _unused_keys(settings: dict[str, Any], path: Path) -> Iterator[Diagnostic]:
+def _for_server(settings: dict[str, Any], path: Path) -> dict[str, Any]:
+    server: dict[str, Any] = {"graphs": {}}
+    for name, entry in settings["graphs"].items():
+        description = entry.get("description") if isinstance(entry, dict) else None
+        if not isinstance(description, str | None):
+            raise refusal(f'the description of the graph "{name}" is not a string', path, "Put it in quotes.")
+        server["graphs"][name] = {"description": description}
+    for key in filter(settings.get, _SERVED):
+        if not isinstance(settings[key], dict):
+            raise refusal(f'"{key}" is not an object', path, f'Write it as "{key}": {{...}}.')
+        server[key] = settings[key]
+    if env := settings.get("env"):
+        if isinstance(env, dict):
+            server["env"] = {"names": sorted(env)}
+        else:  # the output holds no path of the build machine
+            server["env"] = {"file": Path(portable(env)).name if os.path.isabs(env) else portable(env)}
+    if not_served := list(filter(settings.get, _NOT_SERVED)):
+        server["not_served"] = not_served
+    return server
+
+
+def _unused_keys(settings: dict[str, Any], path: Path, served: bool) -> Iterator[Diagnostic]:
     def warning(message: str, remedy: str) -> Diagnostic:
         return Diagnostic(message, Site(str(path)), remedy, "warning")
 
     given = [key for key, value in settings.items() if key not in _USED_KEYS and value not in (None, [], {})]
     for key in given:
-        if key in _SERVER_KEYS:
-            yield warning(f'"{key}" sets up LangGraph\'s server, so it has no effect here', _SERVER_KEYS[key])
+        if key in _NOT_SERVED:
+            yield warning(f'"{key}" sets up LangGraph\'s server, so it has no effect here', _NOT_SERVED[key])
+        elif key in _SERVED:
+            if not served:
+                remedy = "`graphgen serve` uses it, and `graphgen compile` records it in a folder."
+                yield warning(f'"{key}" sets up the server, so it has no effect here', remedy)
         elif key not in _IMAGE_KEYS:
-            remedy = did_you_mean(key, [*_USED_KEYS, *_SERVER_KEYS, *_IMAGE_KEYS])
+            remedy = did_you_mean(key, [*_USED_KEYS, *_SERVED, *_NOT_SERVED, *_IMAGE_KEYS])
             yield warning(f'graphgen does not know the key "{key}", so it has no effect here', remedy)
     if image := ", ".join(f'"{key}"' for key in given if key in _IMAGE_KEYS):
         yield warning(f"the settings of LangGraph's image have no effect here: {image}", "Apply them to your own.")
     entries = (entry for entry in settings["graphs"].values() if isinstance(entry, dict))
-    if extra := ", ".join(f'"{key}"' for key in dict.fromkeys(k for entry in entries for k in entry if k != "path")):
-        yield warning(f'of a graph\'s entry only "path" is used, and not {extra}', "")
+    keys = dict.fromkeys(key for entry in entries for key in entry if key not in ("path", "description"))
+    if extra := ", ".join(f'"{key}"' for key in keys):
+        yield warning(f'of a graph\'s entry only "path" and "description" are used, and not {extra}', "")
 
 
 def _dependencies(listed: Any, path: Path, notes: list[Diagnostic]) -> tuple[list[Path], tuple[str, ...]]:

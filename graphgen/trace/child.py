@@ -59,6 +59,7 @@ class _Child:
         self.unfinished: list[ModuleType] = []
         self.stops: dict[Site, Diagnostic] = {}
         self.ran_on: list[Diagnostic] = []
+        self.not_imported: list[Diagnostic] = []
 
     def run(self) -> NoReturn:
         # Before the project's folders come first on the path, where its modules could shadow these.
@@ -66,7 +67,8 @@ class _Child:
         self.analyses = {name: _function(name) for name in self.request.analyses}
         self._prepare()
         for target in self.request.project.targets:  # in two steps: a name may be defined above where the import stops
-            self.steps += [partial(self._import, target), partial(self._load, target)]
+            steps = [self._import_for_server] if target.setting else [self._import, self._load]
+            self.steps += [partial(step, target) for step in steps]
         self.steps += [partial(self._exercise, script) for script in self.request.exercise]
         self._take_steps()
 
@@ -174,6 +176,17 @@ class _Child:
         self.builders_before = len(self.recorder.histories)
         targets.import_target(target)
 
+    def _import_for_server(self, target: Target) -> None:
+        """It may need what only a server has, such as Starlette, and the graphs are of use without it."""
+        try:
+            self._import(target)
+        except Exception as error:
+            message = f'the trace could not import this module of "{target.setting}": {type(error).__name__}'
+            if isinstance(error, ImportError):  # the text of another error may quote a secret
+                message += f": {error.msg}"
+            remedy = "It is in the output all the same. A server will not start until it can import it."
+            self.not_imported.append(Diagnostic(message, self.place, remedy, "warning"))
+
     def _exercise(self, script: Path) -> None:
         self.place = Site(str(script))
         targets.run_script(script)
@@ -233,6 +246,7 @@ class _Child:
             unfinished=tuple(unfinished),
             stops=tuple(self.stops.values()),
             ran_on=tuple(self.ran_on),
+            not_imported=tuple(self.not_imported),
             analyses=found,
         )
 

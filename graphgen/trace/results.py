@@ -71,6 +71,7 @@ class Trace:
     unfinished: tuple[Diagnostic, ...]  # builders that were not valid graphs when the trace ended
     stops: tuple[Diagnostic, ...]  # where a target's trace ended before its code did
     ran_on: tuple[Diagnostic, ...]  # where it would have, but for `Request.run_to`
+    not_imported: tuple[Diagnostic, ...]  # modules that only a server imports, and whose import failed
     analyses: Mapping[str, Any]  # what each analysis returned, as JSON values
 
     @property

@@ -342,10 +342,8 @@ def test_a_faulty_langgraph_json(tmp_path, text, words):
 
 
 def test_every_key_of_langgraph_json_is_used_or_warned_of(tmp_path):
-    unused = (
-        "store checkpointer auth http encryption webhooks ui priority python_version dockerfile_lines grahps".split()
-    )
-    used = {"graphs": {"a": {"path": "app.py:graph", "description": "A"}}, "env": "config\\local.env", "$schema": "x"}
+    unused = "checkpointer encryption ui priority python_version dockerfile_lines grahps".split()
+    used = {"graphs": {"a": {"path": "app.py:graph", "colour": "A"}}, "env": "config\\local.env", "$schema": "x"}
     text = json.dumps({**used, **dict.fromkeys(unused, "set"), "dependencies": [".", "../gone"]})
     files = {
         "langgraph.json": text,
@@ -354,7 +352,7 @@ def test_every_key_of_langgraph_json_is_used_or_warned_of(tmp_path):
     }
     space = Workspace(tmp_path, files)
     warnings = space.warnings(space.compile("langgraph.json"))
-    assert [key for key in (*unused, "description", "gone") if f'"{key}"' not in warnings] == []
+    assert [key for key in (*unused, "colour", "gone") if f'"{key}"' not in warnings] == []
     assert 'Did you mean "graphs"?' in warnings and "schema" not in warnings and '"env"' not in warnings
 
 
