@@ -55,7 +55,7 @@ def clone(tmp_path_factory):
     """The working tree as a repository of its own, so that no build leaves files in the checkout."""
     folder = tmp_path_factory.mktemp("clone")
     litter = shutil.ignore_patterns("__pycache__", "*.egg-info", "build")
-    for name in ("graphgen", "templates", "runtime"):
+    for name in ("graphgen", "templates", "runtime", "server"):
         shutil.copytree(ROOT / name, folder / name, ignore=litter)
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, folder)
