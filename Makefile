@@ -31,7 +31,7 @@ bench: .venv/.has-tests .venv-oracle2/.has-oracle
 
 .venv/.has-graphgen: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -e ".[serve]"
+	$(BIN)/python -m pip install --quiet -e ".[serve,postgres]"
 	touch $@
 
 .venv/.has-tests: .venv/.has-graphgen tests/requirements.txt

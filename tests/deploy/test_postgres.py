@@ -1,11 +1,8 @@
 """LangGraph's own Postgres saver and store under compiled code, on a server that these tests start."""
 
 import json
-import os
-import socket
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack, chdir
 from importlib import metadata
@@ -13,13 +10,13 @@ from importlib import metadata
 import pytest
 
 from graphgen.build import compile_program
-from tests.deploy.tools import ENV, PROGRAMS, oldest, postgres_folder, run
+from tests.deploy.tools import ENV, PROGRAMS, oldest, run
 from tests.support.environment import require
+from tests.support.postgres import postgres
 from tests.support.workspace import Workspace, program
 
 pytestmark = pytest.mark.slow
 
-NOBODY = 65534
 ON_LANGGRAPH = (sys.executable, PROGRAMS / "ledger.py")
 # Runs the compiled program, and fails if any file of LangGraph's engine or of the compiler was loaded.
 LAUNCHER = """
@@ -34,32 +31,19 @@ assert [file for file in files if "/langgraph/checkpoint/postgres/" in file]
 
 @pytest.fixture(scope="module")
 def empty_database():
-    binaries = postgres_folder()
     require(any(metadata.distributions(name="langgraph-checkpoint-postgres")), "langgraph-checkpoint-postgres")
     import psycopg
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"cwd": folder}
-        if os.geteuid() == 0:  # the server refuses to run as root
-            os.chown(folder, NOBODY, NOBODY)
-            options |= {"user": NOBODY, "group": NOBODY}
-        run(binaries / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", **options)
-        settings = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off"
-        run(binaries / "pg_ctl", "-D", "data", "-o", settings, "-l", "log", "-w", "start", **options)
-        uri = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+    with postgres() as cluster:
+        uri = cluster.url()
 
         def emptied():
             with psycopg.connect(uri, autocommit=True) as connection:
                 connection.execute("TRUNCATE checkpoints, checkpoint_blobs, checkpoint_writes, store")
             return uri
 
-        try:
-            run(*ON_LANGGRAPH, uri, "set_up")
-            yield emptied
-        finally:
-            run(binaries / "pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop", **options)
+        run(*ON_LANGGRAPH, uri, "set_up")
+        yield emptied
 
 
 @pytest.fixture(scope="module")

@@ -75,9 +75,3 @@ def node_with(*packages):
 
 def chromium():
     return require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
-
-
-def postgres_folder():
-    """Where `initdb` and `pg_ctl` are. Debian keeps them off the PATH."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return Path(require(found, "a Postgres server")).resolve().parent

@@ -1,0 +1,175 @@
+"""Connections to Postgres, and the server's SQL on them."""
+
+import itertools
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property, lru_cache
+from typing import Any
+
+import orjson
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.rows import dict_row
+from psycopg.types.string import TextLoader
+from psycopg_pool import AsyncConnectionPool
+
+from graphgen_server.errors import Refusal, StartupError, Unavailable
+from graphgen_server.storage.database import Condition, Database, Dialect, Row, Transaction
+
+SCHEMA = "graphgen"  # so that the database may also have the project's own `threads`, or its own procrastinate
+
+_MOST_CONNECTIONS = 8
+_WAIT_SECONDS = 10.0  # for a connection, which covers a restart of Postgres
+_SCHEMA_LOCK = int.from_bytes(b"graphgen")
+# Unless the URL says otherwise. Without these, a connection to a machine that is gone hangs for many minutes.
+_DEFAULTS = {
+    "application_name": "graphgen",
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+# A worker that freezes in a transaction must lose its row locks, whether it was waiting or being sent rows.
+SESSION = (
+    f"SET search_path = {SCHEMA}, public; SET idle_in_transaction_session_timeout = '8s'; "
+    "SET tcp_user_timeout = '30s'; SET default_transaction_isolation = 'read committed'; SET jit = off"
+)
+
+
+class Unstorable(Refusal, ValueError):
+    """A value that Postgres does not take, such as text with a NUL, or a key too long for an index."""
+
+
+class Connection(psycopg.AsyncConnection[Row]):
+    @cached_property
+    def plain(self) -> psycopg.AsyncRawCursor[Row]:
+        """Leaves JSON as text. One cursor serves every query, since making one costs as much as a short query."""
+        cursor = psycopg.AsyncRawCursor(self, row_factory=dict_row)
+        cursor.adapters.register_loader("jsonb", TextLoader)
+        return cursor
+
+
+class PostgresDialect(Dialect):
+    json_type = "JSONB"
+    blob_type = "BYTEA"
+    for_update = " FOR NO KEY UPDATE"
+    for_share = " FOR SHARE"
+
+    def contains(self, column: str, wanted: dict[str, Any]) -> Condition:
+        return f"{column} @> ?::jsonb", [orjson.dumps(wanted).decode()]
+
+    def has_entry(self, column: str, key: str, value: Any) -> Condition:
+        return f"{column} -> ?::text = ?::jsonb", [key, orjson.dumps(value).decode()]
+
+
+@lru_cache(maxsize=512)
+def _numbered(sql: str) -> bytes:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
+
+
+class PostgresTransaction(Transaction):
+    """Also runs lone statements, on a connection where nothing has begun."""
+
+    dialect = PostgresDialect()
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.callbacks: list[Callable[[], object]] = []
+
+    async def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return await (await self._send(sql, parameters)).fetchall()
+
+    async def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        return (await self._send(sql, parameters)).rowcount
+
+    async def _send(self, sql: str, parameters: Sequence[Any]) -> psycopg.AsyncRawCursor[Row]:
+        try:
+            return await self.connection.plain.execute(_numbered(sql) if parameters else sql, parameters or None)
+        except psycopg.Error as error:
+            raise translated(error, self.connection) from None
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        self.callbacks.append(callback)
+
+
+class PostgresDatabase(Database):
+    dialect = PostgresDialect()
+
+    def __init__(self, conninfo: str) -> None:
+        self.conninfo = conninfo
+        self.pool = AsyncConnectionPool(
+            conninfo,
+            connection_class=Connection,
+            kwargs={"autocommit": True, "prepare_threshold": 2, "row_factory": dict_row},
+            configure=_configure,
+            min_size=2,
+            max_size=_MOST_CONNECTIONS,
+            timeout=_WAIT_SECONDS,
+            reconnect_timeout=3,  # the pool backs off without bound, so it gives up early, and starts again on demand
+            open=False,
+        )
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        try:
+            connection = await self.pool.getconn()
+        except psycopg.Error as error:
+            raise translated(error) from None
+        try:
+            yield connection
+        except psycopg.Error as error:
+            raise translated(error, connection) from None
+        finally:
+            await self.pool.putconn(connection)
+
+    async def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        async with self.connection() as connection:
+            return await PostgresTransaction(connection).all(sql, parameters)
+
+    async def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        async with self.connection() as connection:
+            return await PostgresTransaction(connection).execute(sql, parameters)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[PostgresTransaction]:
+        async with self.connection() as connection, connection.transaction():
+            tx = PostgresTransaction(connection)
+            yield tx
+        for callback in tx.callbacks:
+            callback()
+
+    async def lock_schema(self, tx: Transaction) -> None:
+        await tx.execute("SELECT pg_advisory_xact_lock(?)", [_SCHEMA_LOCK])
+
+
+async def _configure(connection: Connection) -> None:
+    await connection.execute(SESSION, prepare=False)
+
+
+def translated(error: psycopg.Error, connection: Connection | None = None) -> Exception:
+    reason = error.diag.message_primary or str(error).partition("\n")[0]
+    if isinstance(error, psycopg.DataError) or (error.sqlstate or "").startswith("54"):  # 54: past a size limit
+        return Unstorable(422, f"Postgres does not take this value: {reason}")
+    is_passing = isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
+    return Unavailable(reason) if is_passing or (connection and connection.closed) else error
+
+
+@asynccontextmanager
+async def open_database(url: str) -> AsyncIterator[PostgresDatabase]:
+    try:
+        conninfo = make_conninfo("", **_DEFAULTS | conninfo_to_dict(url))  # type: ignore[arg-type]
+    except psycopg.Error:  # its text quotes the URL, with the password
+        raise StartupError("--database is not a URL such as postgresql://USER:PASSWORD@HOST:PORT/NAME.") from None
+    try:
+        async with await Connection.connect(conninfo) as probe:  # a pool would only say that it timed out
+            encoding = probe.info.parameter_status("server_encoding")
+    except psycopg.Error as error:
+        raise StartupError(f"Cannot connect to Postgres: {str(error).strip()}") from None
+    if encoding != "UTF8":
+        raise StartupError(f"This database's encoding is {encoding}. Make one with: createdb -E UTF8 -T template0 NAME")
+    database = PostgresDatabase(conninfo)
+    async with database.pool:
+        yield database
