@@ -21,6 +21,7 @@ COMMANDS = [
     "draw",
     "verify",
     "bundle",
+    "serve",
 ]
 
 FINE, FINDINGS, COULD_NOT_RUN = 0, 1, 2
