@@ -8,13 +8,15 @@ OPENAI_API_KEY apply, and langchain-openai is needed.
 """
 
 import argparse
+import json
 import os
 import re
+import time
 from typing import Literal
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessage, AIMessageChunk, SystemMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -50,6 +52,14 @@ class ScriptedModel(BaseChatModel):
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
         return ChatResult(generations=[ChatGeneration(message=self.reply_to(messages))])
+
+    def _stream(self, messages, stop=None, run_manager=None, **options):
+        reply = self.reply_to(messages)
+        for word in re.findall(r"\S+\s*", reply.text):
+            time.sleep(0.05)
+            yield ChatGenerationChunk(message=AIMessageChunk(word))
+        calls = [{**call, "args": json.dumps(call["args"])} for call in reply.tool_calls]
+        yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=calls))
 
     def reply_to(self, messages):
         last = messages[-1]
