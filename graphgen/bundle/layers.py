@@ -70,4 +70,6 @@ _CORE = frozenset(("checkpoint", "engine.bridge", "engine.bridge.runnable", "eng
 def layer_of(module: str) -> str | None:
     if module in _CORE:
         return None
+    if module.startswith("engine.storage.messages"):
+        return "langchain"
     return next((name for name, layer in LAYERS.items() if layer.claims(module)), None)

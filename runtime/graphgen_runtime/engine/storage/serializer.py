@@ -33,7 +33,6 @@ from graphgen_runtime.engine.storage.format import (
     warn_of_loss,
     warn_once,
 )
-from graphgen_runtime.engine.storage.messages import EVERYDAY_MESSAGES, is_settled, message_builder
 from graphgen_runtime.engine.storage.records import stock
 
 try:
@@ -69,6 +68,11 @@ class Writer:
     def _stand_in(self, value: Any) -> Any:
         cls: Any = type(value)
         return _encoder_for(cls)(self, value)
+
+    def whole(self, value: Any) -> bytes:
+        # msgpack writes one more level of nesting than it reads. The list around the value uses that level up.
+        data: bytes = self.pack([value])[1:]
+        return self.with_plain_keys(data) if self.possible_keys else data
 
     def typed(self, code: int, payload: Any, value: Any, notes: Notes | None = None) -> ExtType:
         if self.depth >= MAX_TYPED_DEPTH:
@@ -116,6 +120,7 @@ class DeepWriter(Writer):
 
 
 _idle: list[Writer] = []
+_recent: Any = None  # see `messages.recent`; it is loaded with the first message
 
 
 def pack(value: Any, depth: int = 0) -> bytes:
@@ -128,10 +133,7 @@ def pack(value: Any, depth: int = 0) -> bytes:
     except IndexError:
         writer = Writer()
     writer.depth = depth
-    # msgpack writes one more level of nesting than it reads. The list around the value uses that level up.
-    data: bytes = writer.pack([value])[1:]
-    if writer.possible_keys:
-        data = writer.with_plain_keys(data)
+    data: bytes = _recent.pack(value, writer.whole, writer.pack_plain) if _recent and not depth else writer.whole(value)
     if len(data) < _LARGEST_BUFFER_KEPT:
         _idle.append(writer)
         return data
@@ -229,8 +231,8 @@ def _encoder_for(cls: type) -> Encoder:
             if not cls.__module__.startswith(("langchain", "langgraph", "graphgen_runtime")):
                 warn_of_loss(cls, f"it loads as a plain {base.__name__}.")
             return lambda writer, value: convert(value)
-    if (cls.__module__, cls.__name__) in EVERYDAY_MESSAGES:
-        return _message_encoder(cls)
+    if shortcut := _message_shortcut(cls):
+        return shortcut.encoder(_typed_encoder(cls, ext.EXT_PYDANTIC_V2, methodcaller("model_dump")))
     for method, code in _BY_METHOD.items():
         if callable(getattr(cls, method, None)):
             return _typed_encoder(cls, code, methodcaller(method))
@@ -297,22 +299,17 @@ def _dataclass_encoder(cls: type, is_interrupt: bool) -> Encoder:
     return _typed_encoder(cls, ext.EXT_KEYWORDS, data_of)
 
 
-def _message_encoder(cls: type) -> Encoder:
-    dumped = _typed_encoder(cls, ext.EXT_PYDANTIC_V2, methodcaller("model_dump"))
-    module, name, code = cls.__module__, cls.__name__, ext.EXT_PYDANTIC_V2
-
-    def encode(writer: Writer, message: Any) -> Any:
-        fields = message.__dict__
-        try:
-            if not message.__pydantic_extra__ and is_settled(fields) and writer.depth < MAX_TYPED_DEPTH:
-                return _new_tuple(
-                    ExtType, (code, writer.pack_plain([[module, name, fields, "model_validate_json"]])[1:])
-                )
-        except (TypeError, ValueError, OverflowError, KeyError):
-            pass  # it holds more than plain data
-        return dumped(writer, message)
-
-    return encode
+def _message_shortcut(cls: type) -> Any:
+    """None for any class but an everyday message, and in a bundle that leaves the LangChain layer out."""
+    global _recent
+    if not cls.__module__.startswith("langchain_core.messages."):
+        return None
+    try:
+        from graphgen_runtime.engine.storage.messages import recent, shortcuts
+    except ImportError:
+        return None
+    _recent = recent.RECENT
+    return shortcuts.shortcut_for(cls)
 
 
 def _encode_array(writer: Writer, array: Any) -> ExtType:
@@ -326,7 +323,7 @@ def _encode_array(writer: Writer, array: Any) -> ExtType:
 
 # msgpack decodes extension -1 without asking. These byte pairs are all the ways in which one can begin.
 _TIMESTAMP_MARKS = (b"\xd6\xff", b"\xd7\xff", b"\x04\xff", b"\x08\xff", b"\x0c\xff")
-_message_builders: dict[TypeName, Callable[[Any], Any]] = {}
+_message_shortcuts: dict[TypeName, Any] = {}
 
 
 def unpack(data: bytes, allowed: Allowed) -> Any:
@@ -376,15 +373,18 @@ class _Reader:
         return value
 
     def typed(self, code: int, data: bytes) -> Any:
+        if _recent and _recent.loads and code == ext.EXT_PYDANTIC_V2 and self.depth < 2:
+            if (message := _recent.load(data)) is not None:
+                return message
         if not ext.EXT_ONE_ARGUMENT <= code <= ext.EXT_PYDANTIC_V2:
             return self._unnamed(code, data)
         parts = self.payload(data)
         if type(parts) is not list or len(parts) < 3 or type(parts[0]) is not str or type(parts[1]) is not str:
             raise StoredDataError("a typed value does not have the form [module, name, data]")
         module, name, fields = parts[0], parts[1], parts[2]
-        if code == ext.EXT_PYDANTIC_V2 and (build := _message_builders.get((module, name))):
-            if (message := build(fields)) is not None:
-                return message
+        if code == ext.EXT_PYDANTIC_V2 and (shortcut := _message_shortcuts.get((module, name))):
+            if shortcut.can_make(fields):
+                return shortcut.make(fields)
         notes = self.payload(parts.pop()) if len(parts) > 3 and type(parts[-1]) is bytes else None
         if code == ext.EXT_METHOD and (module, name, *parts[3:]) != ("datetime", "datetime", "fromisoformat"):
             return _left_plain(module, name, fields, "loading it would call a method that the stored data names")
@@ -450,8 +450,8 @@ def rebuild(code: int, module: str, name: str, fields: Any, allowed: Allowed, no
     if cls is None:
         remedy = f"if it exists, allow it with JsonPlusSerializer(allowed_msgpack_modules=[{key!r}])"
         return _left_plain(module, name, fields, f"the class is missing or not allowed; {remedy}")
-    if is_fixed and key in EVERYDAY_MESSAGES:
-        _message_builders[key] = message_builder(cls)
+    if is_fixed and code == ext.EXT_PYDANTIC_V2 and key not in _message_shortcuts:
+        _message_shortcuts[key] = _message_shortcut(cls)
     try:
         return _construct_by_notes(code, cls, fields, notes) if notes else _construct(code, cls, fields)
     except Exception as error:
