@@ -72,8 +72,10 @@ def failed_task_saves_only_its_error(seen, call, notes):
 def answer_is_used_once(seen, call, notes):
     """The engines, and the savers too, differ in whether they still store an answer that has had its effect."""
     heard = [None, *(visit.removeprefix("answer ") for visit in seen["visits"] if visit.startswith("answer"))]
+    left = {record.get("parent") for record in seen["stored"].values()}
+    ended = [record["writes"] for name, record in seen["stored"].items() if name.rpartition("@")[2] in left]
     for task, writes in saved_writes(seen):
-        is_done = writes.keys() - CONTROL or "handled" in notes
+        is_done = writes.keys() - CONTROL or "handled" in notes or any(task in step for step in ended)
         # Beside an update, a SQL saver keeps the answer that it had. LangGraph follows on a saver in memory.
         is_beside_update = "Command(" in call and ("update=" in call or "goto=" in call)
         if is_beside_update or writes.get("__resume__", [0])[0] in heard if task == "caller" else is_done:
@@ -94,6 +96,9 @@ def without_used_answers(tables, loads):
 def untracked_keys_are_never_stored(seen, call, notes):
     for _, writes in saved_writes(seen) if "update_state" in call or "'exit'" in call else ():
         writes.pop("untracked", None)
+    for part in dicts_in(seen["chunks"]) if "'exit'" in call else ():
+        if isinstance(part.get("result"), dict) and part["result"].keys() == {"untracked"}:
+            part.pop("id", None)  # only a saved write gives a task's id a name
 
 
 def edits_store_what_they_apply(seen, call, notes):

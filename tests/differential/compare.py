@@ -99,6 +99,9 @@ def mismatches(ours, first, second, path=""):
     """Each part of what graphgen did must be what one of the releases did."""
     if ours in (first, second):
         return
+    # One release's fix may add a chunk, and the other's behaviour leave one out or change one.
+    if path == "/chunks" and len(first) != len(second) and _is_a_blend(ours, first, second):
+        return
     parts = [_parts(each, like=ours) for each in (ours, first, second)]
     if parts[0] is not None and parts[1:] != [None, None]:
         for key in {key: None for each in parts for key in each or ()}:
@@ -107,14 +110,18 @@ def mismatches(ours, first, second, path=""):
             )
         return
     if all(isinstance(each, list) for each in (ours, first, second)):
-        # One release's fix may add a chunk, and the other's behaviour leave one out.
-        if path == "/chunks" and len(ours) not in (len(first), len(second)):
-            counts = ((ours.count(item), first.count(item), second.count(item)) for item in (*ours, *first, *second))
-            if all(own in others for own, *others in counts):
-                return
+        if path == "/chunks" and _is_a_blend(ours, first, second):
+            return
         shared = [item for item in ours if item in first and item in second]
         ours, first, second = ([len(each), *(i for i in each if i not in shared)] for each in (ours, first, second))
     yield f"{path}\n  graphgen: {ours}\n  1.2.9:    {first}\n  1.3.6:    {'the same' if second == first else second}"
+
+
+def _is_a_blend(ours, first, second):
+    """Whether each item comes as often as on one of the releases. The same items in another order are no blend."""
+    items = (*ours, *first, *second)
+    own, *others = ([each.count(item) for item in items] for each in (ours, first, second))
+    return own not in others and all(count in pair for count, *pair in zip(own, *others, strict=True))
 
 
 def _parts(value, like):
