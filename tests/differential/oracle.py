@@ -10,6 +10,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError, 
 from langgraph.pregel import _algo, _loop, _utils, main
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
+from langgraph.runtime import RunControl
 from langgraph.types import Command
 
 
@@ -69,11 +70,13 @@ def watch(notes):
             notes.add("nested")
         else:
             askers.clear()
-        if loop.control and loop.control.drain_requested:
-            notes.add("drained")
         if len(loop.tasks) > 1:
             notes.add("parallel")
         return goes_on
+
+    def request_drain(control, *reason, request_drain=RunControl.request_drain):
+        notes.add("drained")
+        request_drain(control, *reason)
 
     def after_tick(loop, after_tick=PregelLoop.after_tick):
         try:
@@ -84,7 +87,7 @@ def watch(notes):
 
     PregelRunner.tick, PregelRunner.atick = watching(PregelRunner.tick), watching(PregelRunner.atick)
     PregelRunner.commit, PregelLoop.tick, PregelLoop.after_tick = commit, tick, after_tick
-    PregelLoop._first, _algo._scratchpad = first, scratchpad
+    PregelLoop._first, _algo._scratchpad, RunControl.request_drain = first, scratchpad, request_drain
 
 
 def record_deltas(values):

@@ -55,8 +55,8 @@ async def _call_function(task: Task, live: Live) -> None:
             try:
                 await job
             finally:
-                if job.cancelled():  # a thread cannot be stopped
-                    task.is_abandoned, task.is_simple = True, False
+                if job.cancelled():
+                    task.abandon()
         else:
             node.function(task, live)
         return

@@ -41,6 +41,9 @@ if TYPE_CHECKING:
         def is_behind(self) -> bool:
             """Whether the run has to `wait` before its next step."""
 
+        def is_clear(self) -> bool:
+            """Whether it is not behind, and `prepare` would do nothing."""
+
         async def wait(self) -> None: ...
         def name_task(self, task: Task) -> str: ...
         def offered_answer(self) -> Any: ...
@@ -82,7 +85,7 @@ if TYPE_CHECKING:
 class Hooks:
     __slots__ = (
         *("saver", "cache", "tracer", "emitter", "outbox", "pause_before", "pause_after", "enter", "callbacks_for"),
-        *("is_watching", "has_gates", "watches_steps", "keeps_values", "succeeded"),
+        *("is_watching", "has_gates", "only_saves", "watches_steps", "keeps_values", "succeeded"),
     )
 
     def __init__(self) -> None:
@@ -97,7 +100,7 @@ class Hooks:
         self.callbacks_for: Callable[[Task], Any] | None = None  # makes the `callbacks` of a task's config
 
         # Set by `watch`, so that a step asks one question where there is nothing to do
-        self.is_watching = self.has_gates = self.watches_steps = self.keeps_values = False
+        self.is_watching = self.has_gates = self.only_saves = self.watches_steps = self.keeps_values = False
         self.succeeded: Callable[[Task], None] | None = None  # `finished`, for a task that did not raise
 
     def watch(self, run: Run) -> None:
@@ -108,7 +111,9 @@ class Hooks:
         # `invoke` returns the last `values` chunk. Only with a channel class can that differ from the final state.
         self.keeps_values = bool(emitter and emitter.shows_values) or bool(run.channels and not self.outbox)
         self.watches_steps = bool(self.keeps_values or run.settings.saver or self.pause_after)
-        self.has_gates = bool(saver or self.cache or self.pause_before or self.pause_after or shows_tasks)
+        has_other_gates = bool(self.cache or self.pause_before or shows_tasks)
+        self.has_gates = bool(saver or self.pause_after or has_other_gates)
+        self.only_saves = bool(saver) and not has_other_gates
         if shows_tasks or self.cache or run.channels or (saver and emitter):
             self.succeeded = _finished
         else:
@@ -123,6 +128,14 @@ class Hooks:
         if resumes and self.keeps_values:
             self._show_values(run)
         run.is_silent = self.keeps_values or not resumes
+
+    def lets_through(self, run: Run, step: Step) -> bool:
+        """Admit a step that no gate has anything to do for, without the cost of a coroutine."""
+        if self.only_saves and self.saver.is_clear():  # type: ignore[union-attr]
+            run.tasks = [step] if type(step) is Task else step  # type: ignore[assignment]
+            controls = run.settings.controls
+            return not (controls and controls[0].drain_requested)
+        return False
 
     async def admit(self, run: Run, step: Step) -> Step:
         """Pass a planned step through the gates, and return what is left of it to run."""

@@ -16,7 +16,7 @@ from graphgen_runtime.engine.core.shape import CHANNEL, MANAGED, REDUCER, VALUE,
 from graphgen_runtime.engine.core.specs import NodeSpec, RouterSpec, text
 from graphgen_runtime.engine.core.updates import Update, guard_reducer
 from graphgen_runtime.engine.core.wiring import Join, Live, Wiring
-from graphgen_runtime.engine.names import END, MISSING, ROOT, START, TASKS, node_triggers
+from graphgen_runtime.engine.names import END, MISSING, ROOT, START, TASKS, by_triggers, node_triggers
 
 if TYPE_CHECKING:
     from graphgen_runtime.engine.core.bind import Collector
@@ -68,11 +68,17 @@ class Node:
         self.triggers = node_triggers(self.label)
         self.set_timeout(options.timeout)
 
+    @cached_property
+    def cause(self) -> str:
+        """What the id of a task that its triggers started is made from."""
+        return by_triggers(self.triggers)
+
     def set_timeout(self, timeout: Any) -> None:
         self.timeout = timeout
         # What a sync driver calls for a first attempt. Where it can be, that is the generated function itself.
         self.call_inline = attempt_inline if timeout else step_through if self.awaits else self.function
         self.awaits_directly = self.awaits and not timeout
+        self.needs_thread = not (self.awaits or timeout or self.key == START)  # in an async run
 
     def with_timeout(self, timeout: Any) -> Node:
         changed = object.__new__(Node)

@@ -201,6 +201,10 @@ class Task:
     def add_sends(self, sends: Iterable[Any]) -> None:
         self.sends, self.is_simple = [*self.sends, *sends], False
 
+    def abandon(self) -> None:
+        """Its thread cannot be stopped, but it will call no router."""
+        self.is_abandoned, self.is_simple = True, False
+
     def take_writes_of(self, other: Task) -> None:
         for name in ("update", "next", "earlier", "sends", "arrivals", "returned", "views"):
             setattr(self, name, getattr(other, name))
@@ -411,7 +415,7 @@ def all_writes(task: Task) -> list[Write]:
     keys = task.run.program.key_set
     writes = state_writes(task, keys) if task.earlier or not keys.issuperset(task.update) else [*task.update.items()]
     for label in task.next:
-        writes.append((trigger_channel(label), None))
+        writes.append((BRANCH + label, None))
     for join in task.arrivals:
         writes.append((join.channel, task.node.name))
     for send in task.sends:

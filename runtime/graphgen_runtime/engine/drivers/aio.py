@@ -10,7 +10,7 @@ from threading import get_ident
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 
-from graphgen_runtime.engine.core.attempts import attempt
+from graphgen_runtime.engine.core.attempts import attempt, in_thread
 from graphgen_runtime.engine.core.recovery import conclude, has_failed
 from graphgen_runtime.engine.core.task import Task, sends_first, tasks_of
 
@@ -36,7 +36,7 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
         if hooks.is_watching:
             await hooks.open(run)
         for step in run.program.wiring.supersteps(run, run.live):
-            if hooks.has_gates or controls:
+            if (hooks.has_gates or controls) and not hooks.lets_through(run, step):
                 step = await hooks.admit(run, step)
             if hooks.outbox:
                 for chunk in take():
@@ -45,6 +45,8 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
             if type(step) is Task and not stays_free:
                 if waiting is None or waiting:
                     await loop.create_task(run_task(step))
+                elif step.node.needs_thread and not (hooks.tracer or run.caller.cancelling()):
+                    await _hand_off(step, loop)
                 else:
                     await _in_one_turn(loop.create_task(run_task(step)), waiting)
             elif step:
@@ -94,6 +96,26 @@ def _in_one_turn(job: asyncio.Task[None], waiting: Sized) -> Generator[Any, None
     elif waiting or monotonic() - began > _UNNOTICED_SECONDS:
         yield
     job.result()
+
+
+async def _hand_off(task: Task, loop: Any) -> None:
+    """`run_task` for a lone plain node, on a loop with nothing else to do. It has a thread, and so needs no task."""
+    hooks, context = task.run.hooks, copy_context()
+    context.run(hooks.enter, task)
+    try:
+        await context.run(in_thread, loop, task.node.function, task, task.run.live)
+    except GeneratorExit:
+        raise
+    except BaseException as raised:
+        if isinstance(raised, asyncio.CancelledError) and task.run.caller.cancelling():
+            task.abandon()
+            raise
+        error = raised
+    else:
+        if hooks.succeeded:
+            hooks.succeeded(task)
+        return
+    await loop.create_task(_conclude(task, error, copy_context()), context=context)
 
 
 async def run_task(task: Task) -> None:

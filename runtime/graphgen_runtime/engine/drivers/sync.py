@@ -31,7 +31,7 @@ def drive(run: Run) -> Iterator[Any]:
         if hooks.is_watching:
             finish_inline(hooks.open(run))
         for step in run.program.wiring.supersteps(run, live):
-            if has_gates or controls:
+            if (has_gates or controls) and not hooks.lets_through(run, step):
                 step = finish_inline(hooks.admit(run, step))
             # A lone task's chunks wait until here, as in LangGraph: who stops reading at one finds its step saved.
             if outbox is not None:

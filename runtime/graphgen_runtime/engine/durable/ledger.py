@@ -23,7 +23,6 @@ from graphgen_runtime.engine.names import (
     TASKS,
     by_failure,
     by_send,
-    by_triggers,
     new_checkpoint_id,
     task_id,
     timestamp,
@@ -119,7 +118,7 @@ class Ledger:
             scope, cause = task.scope(), by_failure(task.failed.id())
         else:
             scope = f"{self.namespace}{NS_SEP}{node.name}" if self.namespace else node.key
-            cause = by_triggers(node.triggers) if task.index is None else by_send(task.index)
+            cause = node.cause if task.index is None else by_send(task.index)
         task.checkpoint_id = self.id
         task.known_id = name = task_id(self.id, scope, task.step, node.key, cause)
         return name
@@ -213,7 +212,7 @@ class Ledger:
         if not values.keys() <= versions.keys():
             values = {key: value for key, value in values.items() if key in versions}
         if TASKS in versions:
-            values[TASKS] = [self.storable(send) for send in run.sends]
+            values[TASKS] = [*map(self.storable, run.sends)]
         if self.has_more_channels:
             self._add_the_rest(values)
         self.id = new_checkpoint_id(run.step)

@@ -239,6 +239,9 @@ class Session:
     def is_behind(self) -> bool:
         return self.writer.is_behind
 
+    def is_clear(self) -> bool:
+        return not (self.pending.tasks or self.shows_checkpoints or self.writer.is_behind)
+
     async def wait(self) -> None:
         await self.writer.wait()
 

@@ -31,6 +31,7 @@ _PARTS = (
     *(("channel_values", dict), ("channel_versions", dict), ("versions_seen", dict)),
 )
 _version_suffixes = count(10**15 + int.from_bytes(os.urandom(6)))
+_last_version: tuple[str | None, int] = None, 0  # with its number, since a run asks for the one after it next
 
 
 class CheckpointMetadata(TypedDict, total=False):
@@ -139,8 +140,13 @@ def writes_sort_key(task_path: str, task_id: str = "", idx: int = 0) -> tuple[st
 
 def next_text_version(self: Any, current: str | int | None, channel: None) -> str:
     """The version after `current`. Its suffix keeps apart the versions of two forks of a thread."""
-    number = int(current.partition(".")[0]) if isinstance(current, str) else int(current or 0)
-    return f"{str(number + 1).zfill(32)}.0.{next(_version_suffixes)}"
+    global _last_version
+    text, number = _last_version
+    if current is not text:
+        number = int(current.partition(".")[0]) if isinstance(current, str) else int(current or 0)
+    text = f"{str(number + 1).zfill(32)}.0.{next(_version_suffixes)}"
+    _last_version = text, number + 1
+    return text
 
 
 def highest_version(versions: Collection[Any]) -> Any:
