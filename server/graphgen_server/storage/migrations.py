@@ -25,19 +25,19 @@ _FIRST = (
         thread_id TEXT PRIMARY KEY, status TEXT NOT NULL, outcome TEXT NOT NULL, holder TEXT,
         turn BIGINT NOT NULL DEFAULT 0, runs_made BIGINT NOT NULL DEFAULT 0, forget_at TEXT, graph_id TEXT,
         created_at TEXT NOT NULL, updated_at TEXT NOT NULL, state_updated_at TEXT NOT NULL,
-        metadata {json} NOT NULL, config TEXT NOT NULL, interrupts TEXT NOT NULL, state {json}
+        metadata {json} NOT NULL, config TEXT NOT NULL, interrupts TEXT NOT NULL, error TEXT, state {json}
     )""",
     "CREATE INDEX threads_by_age ON threads (created_at)",
     "CREATE INDEX threads_to_forget ON threads (forget_at) WHERE forget_at IS NOT NULL",
     # `position` is the run's place in its thread. `caller` is the user, kept only until the run ends.
     """CREATE TABLE runs (
-        thread_id TEXT NOT NULL REFERENCES threads ON DELETE CASCADE, run_id TEXT NOT NULL, position BIGINT NOT NULL,
+        thread_id TEXT NOT NULL REFERENCES threads ON DELETE CASCADE, run_id TEXT PRIMARY KEY, position BIGINT NOT NULL,
         assistant_id TEXT NOT NULL, status TEXT NOT NULL, multitask_strategy TEXT NOT NULL,
         attempt INTEGER NOT NULL DEFAULT 0, crashes INTEGER NOT NULL DEFAULT 0, due_at TEXT,
         cancel_action TEXT, cancel_reason TEXT, created_at TEXT NOT NULL, updated_at TEXT NOT NULL,
-        caller TEXT, metadata TEXT NOT NULL, kwargs TEXT NOT NULL, output TEXT,
-        PRIMARY KEY (thread_id, run_id)
+        caller TEXT, metadata TEXT NOT NULL, kwargs TEXT NOT NULL, output TEXT
     )""",
+    "CREATE INDEX runs_by_thread ON runs (thread_id, position)",
     "CREATE INDEX runs_unfinished ON runs (thread_id, position) WHERE status IN ('pending', 'running')",
     # A row is a batch of frames with consecutive ids.
     """CREATE TABLE frames (

@@ -1,0 +1,1 @@
+"""The compiled project: its graphs, its auth handlers and its own app."""

@@ -1,0 +1,1 @@
+"""The frames of runs, on their way to readers in this process and in others."""
