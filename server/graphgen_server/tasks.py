@@ -15,9 +15,9 @@ class Tasks:
     def __init__(self) -> None:
         self.running: set[asyncio.Task[Any]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    def spawn(self, work: Coroutine[Any, Any, Any], context: Context | None = None) -> asyncio.Task[Any]:
         # In the context of a node that calls its own server, a run would take itself for that node's subgraph.
-        task = asyncio.create_task(work, context=Context())
+        task = asyncio.create_task(work, context=Context() if context is None else context)
         self.running.add(task)
         task.add_done_callback(self._ended)
         return task

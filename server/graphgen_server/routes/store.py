@@ -23,11 +23,8 @@ async def _allowed(call: Call, action: str, namespace: list[str] | None, **value
 
 
 async def _ask(call: Call, method: str, *arguments: Any, **keywords: Any) -> Any:
-    from graphgen_runtime.store.base import BaseStore
-
     try:
-        # The store's own method would batch this with other callers', and one's bad filter would fail them all.
-        return await getattr(BaseStore, method)(call.server.backend.store, *arguments, **keywords)
+        return await getattr(call.server.backend.store, method)(*arguments, **keywords)
     except Unavailable:
         raise
     except (ValueError, TypeError, ArithmeticError, NotImplementedError) as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -99,7 +100,7 @@ class Executor:
             attempt.control.request_drain()
         attempt.writer.add("metadata", {"run_id": run["run_id"], "attempt": run["attempt"]})
         if not is_given_up:  # its factory may be what crashes
-            work = self.tasks.spawn(attempt.call_graph(only_read=bool(run["cancel_action"])))
+            work = self.tasks.spawn(attempt.call_graph(only_read=bool(run["cancel_action"])), copy_context())
             timer = loop.call_later(self.server.settings.run_timeout, attempt.stop, "timeout")
             try:
                 await attempt.is_over.wait()
