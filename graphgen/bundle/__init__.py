@@ -24,6 +24,7 @@ class Bundle:
     layers: tuple[str, ...]  # the optional ones that it holds
     warnings: tuple[Diagnostic, ...]
     build: Build
+    saves_state: bool  # it can use msgpack
 
 
 def bundle_program(
@@ -65,7 +66,7 @@ def bundle_program(
     else:
         warnings += destination.write(path, files, build.executable, build.sources).warnings
     size = len(data) if is_archive else sum(map(len, files.values()))
-    return Bundle(path, files, size, selection.layers, warnings, build)
+    return Bundle(path, files, size, selection.layers, warnings, build, selection.imports("msgpack"))
 
 
 def _known(layers: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from graphgen import __version__
+from graphgen.cli import settings
 from graphgen.cli.progress import on_terminal
 from graphgen.diagnostics import PROGRESS, CompileError
 
@@ -37,11 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
         import_module(f"{__name__}.{name}").add_parser(commands)
-    arguments = parser.parse_args(argv)
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # syntax trees are many long-lived objects, which each collection walks again
     progress = PROGRESS.set(on_terminal if sys.stderr.isatty() else PROGRESS.get())
     try:
+        arguments = settings.parse(parser, commands.choices, argv)
         return int(arguments.run(arguments))
     except CompileError as error:
         print(error, file=sys.stderr)

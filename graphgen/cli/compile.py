@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from graphgen.cli import FINDINGS, FINE
+from graphgen.cli import FINDINGS, FINE, requirements
 from graphgen.cli.options import TARGET_HELP, add_build_options
 from graphgen.diagnostics import shown, some_of
 
@@ -24,6 +24,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("targets", metavar="TARGET", nargs="+", help=TARGET_HELP)
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="file.py for one module, or a folder")
     parser.add_argument("--check", action="store_true", help="write nothing; exit 1 with a diff if OUT is stale")
+    requirements.add_requirements_option(parser)
     add_build_options(parser)
     parser.add_argument("--jit", action="store_true", help="rewrite no builder, so that any may take a new shape")
     parser.set_defaults(run=run)
@@ -32,6 +33,8 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from graphgen.build import compile_program
 
+    if not arguments.check:
+        requirements.check_requirements_file(arguments)
     build = compile_program(
         arguments.targets,
         arguments.output,
@@ -45,11 +48,15 @@ def run(arguments: argparse.Namespace) -> int:
     )
     for warning in build.warnings:
         print(warning, file=sys.stderr)
+    listed = {"saves_state": True, "with_runtime": True}  # the runtime's distribution requires msgpack
     if not arguments.check:
         print(*_what_was_written(build), *_what_it_needs(build), sep="\n")
+        requirements.write_requirements(arguments, build, **listed)
     elif build.diff:
         print(build.diff, end="")
         print(f"{shown(build.output)} is stale: run the same command without --check.", file=sys.stderr)
+        return FINDINGS
+    elif requirements.has_stale_requirements(arguments, build, **listed):
         return FINDINGS
     else:
         print(f"{shown(build.output)} is up to date.")

@@ -16,12 +16,14 @@ _MOST_UNREADABLE = 5
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "diff",
-        usage="%(prog)s [options] OLD NEW\n       %(prog)s [options] --base GIT_REF TARGET...",
+        usage="%(prog)s [options] OLD NEW\n       %(prog)s [options] [--base GIT_REF [TARGET...]]",
         help="say how the graphs changed, and what that does to stored threads",
         description="Import two versions of a program, and compare their graphs. Exit 1 if they differ.",
     )
     parser.add_argument("programs", metavar="OLD NEW", nargs="+", help="each is a target or a compiled output")
-    parser.add_argument("--base", metavar="GIT_REF", help="compare the working tree with this commit")
+    parser.add_argument(
+        "--base", metavar="GIT_REF", help="compare the working tree with this commit (with no target: HEAD)"
+    )
     parser.add_argument("--threads", metavar="DB", help="list the threads of this SQLite file that would be stranded")
     parser.add_argument("--format", choices=("text", "markdown"), default="text")
     parser.add_argument(
@@ -49,6 +51,10 @@ def run(arguments: argparse.Namespace) -> int:
     def subject(written: list[str]) -> Subject:
         return Subject(find_project(written, arguments.env_file), arguments.exercise, arguments.timeout)
 
+    if "programs" in arguments.from_settings:
+        arguments.base = "HEAD" if arguments.base is None else arguments.base
+    elif "base" in arguments.from_settings and len(arguments.programs) == 2:  # OLD and NEW were typed
+        arguments.base = None
     _check(arguments)
     with ExitStack() as stack:
         if arguments.base is None:

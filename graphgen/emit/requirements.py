@@ -23,9 +23,9 @@ from graphgen.trace import Trace
 _RUNTIME_NEEDS = dict.fromkeys(("add_messages", "MessagesState", "MessageGraph", "RunnableCallable"), "langchain_core")
 _RUNTIME_NEEDS |= {"RemoteGraph": "langgraph_sdk", "GraphCallbackHandler": "langchain_core"}
 # What libraries count on `langgraph` to bring along.
-_BROUGHT_BY_LANGGRAPH = ("langgraph-prebuilt", "langgraph-checkpoint", "langchain-core", "pydantic")
-_OURS = frozenset(("langgraph", "graphgen", "graphgen-runtime"))
-_SERVER = frozenset(("langgraph-cli", "langgraph-api", "langgraph-runtime-inmem"))
+BROUGHT_BY_LANGGRAPH = ("langgraph-prebuilt", "langgraph-checkpoint", "langchain-core", "pydantic")
+OURS = frozenset(("langgraph", "graphgen", "graphgen-runtime"))
+SERVER = frozenset(("langgraph-cli", "langgraph-api", "langgraph-runtime-inmem"))
 # As in "openai:gpt-5" and "anthropic/claude", for which LangChain imports langchain_openai or langchain_anthropic.
 _PROVIDER = re.compile(r"(?:azure_)?([a-z_]+)(?:[:/][\w.:/-]+)?")
 
@@ -49,6 +49,11 @@ class Requirements:
     uses_langgraph: bool = False  # one of them may import `langgraph` at run time
     only_declared: tuple[str, ...] = ()  # dependencies of the project that nothing was seen to import
     langgraph_users: frozenset[str] = frozenset()  # the top-level names of the libraries that may import `langgraph`
+
+    @property
+    def libraries(self) -> list[str]:
+        """All that the commands install by name, apart from the runtime."""
+        return [each for arguments in self.commands for each in arguments[1:]]
 
     def shell_commands(self) -> list[str]:
         return [shlex.join(("pip", "install", *arguments)) for arguments in self.commands]
@@ -79,17 +84,17 @@ def find_requirements(modules: Sequence[Module], own_tops: Set[str], trace: Trac
         names |= set(filter(installed.get, providers))
     distributions = [
         Distribution(name, installed.version(name), installed.needs_langgraph(name), bool(installed.origin(name)))
-        for name in sorted(names - _OURS)
+        for name in sorted(names - OURS)
     ]
 
     direct = [wanted.get(each.name) or Requirement(each.name) for each in distributions]  # with the project's extras
     whole, bare = _pins(direct, installed)
-    undeclared = _imported_by(bare.keys(), trace, installed) - installed.with_dependencies(whole) - {*bare, *_OURS}
+    undeclared = _imported_by(bare.keys(), trace, installed) - installed.with_dependencies(whole) - {*bare, *OURS}
     whole |= {name: installed.pinned(Requirement(name)) for name in undeclared if not installed.needs_langgraph(name)}
     commands = [(own_source(), *sorted(whole.values()))]
     if bare:
         commands.append(("--no-deps", *sorted(bare.values())))
-    others = [wanted[name] for name in sorted(wanted.keys() - {*whole, *bare, *_OURS, *_SERVER, *local})]
+    others = [wanted[name] for name in sorted(wanted.keys() - {*whole, *bare, *OURS, *SERVER, *local})]
     return Requirements(
         tuple(distributions),
         tuple(commands),
@@ -102,7 +107,7 @@ def find_requirements(modules: Sequence[Module], own_tops: Set[str], trace: Trac
 
 def _may_use_langgraph(name: str) -> bool:
     """Some integrations import LangGraph without declaring it."""
-    is_known = canonicalize_name(name) in ("langchain-core", *_OURS)
+    is_known = canonicalize_name(name) in ("langchain-core", *OURS)
     return not is_known and name.startswith(("langchain", "langgraph", "langmem"))
 
 
@@ -129,7 +134,7 @@ def _pins(direct: list[Requirement], installed: Installed) -> tuple[dict[str, st
     for requirement in pending:
         name = canonicalize_name(requirement.name)
         if name == "langgraph":
-            pending += [Requirement(each) for each in _BROUGHT_BY_LANGGRAPH if installed.get(each)]
+            pending += [Requirement(each) for each in BROUGHT_BY_LANGGRAPH if installed.get(each)]
         elif not installed.needs_langgraph(name):
             if name not in whole:  # pip would look for these in an index too
                 needed = installed.requirements(name, requirement.extras)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable
@@ -49,7 +51,14 @@ class Watcher:
                     self.needs_alias = True
             return plain_import(name, globals, locals, fromlist, level)
 
-        builtins.__import__ = watched_import
+        @functools.wraps(plain_import_module := importlib.import_module)
+        def watched_import_module(name: str, package: str | None = None) -> Any:
+            module, importer = plain_import_module(name, package), sys._getframe(1)
+            if not package and self.own_file(importer.f_code.co_filename):
+                self.imports.add((str(importer.f_globals.get("__name__")).partition(".")[0], name.partition(".")[0]))
+            return module
+
+        builtins.__import__, importlib.import_module = watched_import, watched_import_module
         write_bytecode = SourceFileLoader.set_data
 
         def write_only_for_libraries(loader: SourceFileLoader, *args: Any, **keywords: Any) -> None:
