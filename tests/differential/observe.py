@@ -87,6 +87,8 @@ class Observer:
         old, now, found = self.before[1].get(key, {}), self.saver.writes.get(key, {}), {}
         finished = {task_id for task_id, position in old if position >= 0 and task_id != CALLER}
         for (task_id, position), (_, channel, value, _) in sorted(now.items()):
+            if task_id == CALLER and channel == "__resume__" and (CALLER, 0) in old:
+                continue  # it is saved beside an earlier Command's update, where a SQL saver keeps the older answer
             if position < 0 or task_id not in finished:
                 shown, place = self._load(channel, value), (task_id, position)
                 if place not in old or (position < 0 and shown != self._load(channel, old[place][2])):

@@ -94,6 +94,7 @@ class Worker:
     def readable(self, saver):
         """A saver in memory with the same content. Ours saves another way once its tables have been looked at."""
         if hasattr(saver, "conn"):
+            saver.setup()  # a shrunk program may never have used it
             return observe.from_sqlite(saver.conn, self.names["InMemorySaver"]())
         return saver if self.is_oracle else pickle.loads(pickle.dumps(saver))
 
