@@ -1,5 +1,6 @@
 """What the LangGraph workers change in LangGraph: they note its races, and mend faults that would hide other ones."""
 
+import collections
 import copy
 import dataclasses
 import sys
@@ -8,6 +9,7 @@ from langgraph._internal._constants import CONFIG_KEY_REPLAY_STATE
 from langgraph.channels import NamedBarrierValue, NamedBarrierValueAfterFinish, Topic
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, InvalidUpdateError, ParentCommand
 from langgraph.pregel import _algo, _loop, _utils, main
+from langgraph.pregel._executor import AsyncBackgroundExecutor, BackgroundExecutor
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._runner import PregelRunner
 from langgraph.runtime import RunControl
@@ -129,6 +131,27 @@ def mend():
         channel.checkpoint = lambda self, checkpoint=channel.checkpoint: copy.deepcopy(checkpoint(self))
     # Under durability="sync", a subgraph with checkpointer=False waits for a save that it never started.
     PregelLoop._put_checkpoint_fut = NothingToSave()
+
+    # 1.2.9 raises an error that a handler took when the run ends. 1.3.6 does not, but it may have forked.
+    handled = collections.deque(maxlen=1000)
+
+    def commit(runner, task, error, commit=PregelRunner.commit):
+        if error is not None and runner._should_route_to_error_handler(task):
+            handled.append(error)
+        return commit(runner, task, error)
+
+    def forgetting_handled(leave):
+        def left(executor, *raised):
+            for job in [job for job in executor.tasks.copy() if job.done() and not job.cancelled()]:
+                if job.exception() in handled:
+                    executor.tasks.pop(job, None)
+            return leave(executor, *raised)
+
+        return left
+
+    PregelRunner.commit = commit
+    BackgroundExecutor.__exit__ = forgetting_handled(BackgroundExecutor.__exit__)
+    AsyncBackgroundExecutor.__aexit__ = forgetting_handled(AsyncBackgroundExecutor.__aexit__)
 
     # A resumed step runs an error handler again, though it had finished.
     def resume_handlers(loop, resume_handlers=PregelLoop._resume_error_handlers_if_applicable):

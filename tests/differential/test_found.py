@@ -13,6 +13,7 @@ from graphgen.checkpoint.memory import InMemorySaver
 from graphgen.checkpoint.sqlite import SqliteSaver
 from graphgen.config import get_config
 from graphgen.errors import GraphDrained, GraphRecursionError, InvalidUpdateError
+from graphgen.func import entrypoint, task
 from graphgen.managed import RemainingSteps
 from graphgen.runtime import RunControl
 from graphgen.types import Command, RetryPolicy, Send, StateUpdate, interrupt
@@ -365,3 +366,41 @@ def test_a_pause_shows_what_lasts_one_step_though_a_sibling_wrote_a_hidden_key()
     builder = StateGraph(State, output_schema=Shown).add_node(ask).add_node("quiet", lambda state: {"last": "x"})
     graph = saved(builder.add_edge(START, "ask").add_edge(START, "quiet"))
     assert graph.invoke({"news": "in"}, thread())["news"] == ["in"]
+
+
+def test_a_resumed_step_shows_the_update_of_a_node_whose_router_failed():
+    builder = chain(a=(say("a"), {"error_handler": fail})).add_conditional_edges("a", fail)
+    graph = saved(builder)
+    with pytest.raises(ConnectionError):
+        graph.invoke({}, thread())
+    chunks = graph.stream(None, thread())
+    assert next(chunks) == {"a": {"log": ["a"]}, "__metadata__": {"cached": True}}
+    chunks.close()
+
+
+def test_a_replay_refuses_one_answer_for_two_questions_whose_tasks_had_gone_to_a_handler():
+    is_down = False
+
+    def asker(state):
+        return fail(state) if is_down else ask(state)
+
+    builder = chain(a=(asker, {"error_handler": say("handled")})).add_conditional_edges(START, lambda _: Send("a", {}))
+    graph = saved(builder)
+    graph.invoke({}, thread())
+    paused, is_down = graph.get_state(thread()).config, True
+    assert graph.invoke(None, thread())["log"] == ["handled", "handled"]
+    with pytest.raises(RuntimeError, match="multiple pending interrupts"):
+        graph.invoke(Command(resume="yes"), paused)
+
+
+def test_a_call_that_fails_after_its_answer_streams_an_empty_update():
+    @task
+    def confirm():
+        return fail(interrupt("sure?"))
+
+    graph = entrypoint(checkpointer=InMemorySaver())(lambda _: confirm().result())
+    graph.invoke({}, thread())
+    chunks = []
+    with pytest.raises(ConnectionError):
+        chunks.extend(graph.stream(Command(resume="yes"), thread()))
+    assert chunks == [{"confirm": None}]

@@ -62,7 +62,7 @@ class Emitter:
             self.show_start(task)
         for task in tasks:
             for each in (task, task.handler):
-                if each and each.done and not each.error:
+                if each and each.done and (not each.error or each.has_writes()):
                     self.show_update(each, is_cached=True)
 
     def show_start(self, task: Task) -> None:

@@ -267,6 +267,10 @@ class Outcome:
     error: Any = None
     is_handled = False  # its error went to a handler
 
+    def is_waiting(self, reruns: bool) -> bool:
+        """As in LangGraph, a question that was never answered still counts when its task has gone to a handler."""
+        return not (self.writes or self.is_handled) if self.answers else reruns or not self.writes
+
     def add(self, channel: str, value: Any) -> None:
         if channel == INTERRUPT:
             self.interrupts = tuple(value) if isinstance(value, (list, tuple)) else (value,)
@@ -301,9 +305,8 @@ class Pending:
     def of(self, task_id: str) -> Outcome:
         return self.tasks.get(task_id, NOTHING)
 
-    def open_questions(self) -> set[str]:
-        waiting = (task for task in self.tasks.values() if not (task.writes or task.is_handled))
-        return {pause.id for task in waiting for pause in task.interrupts}
+    def open_questions(self, reruns: bool) -> set[str]:
+        return {pause.id for task in self.tasks.values() if task.is_waiting(reruns) for pause in task.interrupts}
 
     def unused_answer(self) -> Any:
         """The stored bare answer, unless a task has taken it: it must not also answer that task's next question."""

@@ -164,7 +164,7 @@ def _take_command(session: Session, command: Any, resumes: bool, is_stored: bool
         run.settings.answer_map = command.resume
         _check_some_id_matches(command.resume, pending)
     elif command.resume is not None:
-        _check_one_question(pending)
+        _check_one_question(pending.open_questions(session.reruns))
         session.offer_answer(command.resume)
         answers.append((RESUME, command.resume))
     if writes and not answers:
@@ -192,8 +192,8 @@ def _check_some_id_matches(answers: dict[str, Any], pending: Pending) -> None:
         )
 
 
-def _check_one_question(pending: Pending) -> None:
-    if len(questions := pending.open_questions()) > 1:
+def _check_one_question(questions: set[str]) -> None:
+    if len(questions) > 1:
         raise RuntimeError(
             "When there are multiple pending interrupts, you must specify the interrupt id when resuming: "
             f"Command(resume={{id: answer}}). These are waiting: {', '.join(sorted(questions))}."

@@ -162,7 +162,8 @@ class Call(Task):
         emitter, saver = self.run.hooks.emitter, self.run.hooks.saver
         if saver:
             saver.save_task(self, self._writes())
-        if self.error is None:
+        # LangGraph counts an answer that was taken as a write, also when the call then fails.
+        if self.error is None or self.asked and self.answers and not isinstance(self.error, GraphBubbleUp):
             self._show_result({})
         if emitter and emitter.shows_tasks and not isinstance(self.error, GraphBubbleUp):
             emitter.show_result(self, self.update.copy())
@@ -172,4 +173,4 @@ class Call(Task):
 
     def _show_result(self, notes: dict[str, Any]) -> None:
         if (emitter := self.run.hooks.emitter) and emitter.updates:
-            emitter.emit("updates", {self.node.name: self.update[RETURN], **notes})
+            emitter.emit("updates", {self.node.name: self.update.get(RETURN), **notes})
