@@ -59,6 +59,9 @@ class Scheduler(ABC):
     async def enqueue(self, tx: Transaction, thread_id: str, run_id: str, delay: float) -> None:
         """Called in the transaction that inserts the run, with the thread's row locked. A delay holds up no one."""
 
+    async def confirm(self, tx: Transaction) -> None:  # noqa: B027
+        """Called by `execute` as it claims a run. Raises `Superseded` if another worker has been given it since."""
+
     @abstractmethod
     async def start(self, execute: Execute) -> None:
         """Begin to execute runs, those that a crash has left among them."""

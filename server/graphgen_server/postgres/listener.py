@@ -16,7 +16,7 @@ from graphgen_server.postgres.database import Connection, PostgresDatabase
 from graphgen_server.postgres.queue import QUEUE
 from graphgen_server.storage.database import Transaction
 
-log = logging.getLogger("graphgen_server")
+log = logging.getLogger("graphgen.server")
 
 _CHANNEL = "graphgen"
 _PAUSE_SECONDS = 0.25

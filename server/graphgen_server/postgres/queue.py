@@ -20,7 +20,7 @@ from graphgen_server.postgres.database import PostgresDatabase
 from graphgen_server.postgres.heartbeat import STALLED_SECONDS, Heartbeat
 from graphgen_server.storage.database import Transaction
 
-log = logging.getLogger("graphgen_server")
+log = logging.getLogger("graphgen.server")
 
 QUEUE = "graphgen"
 
@@ -52,6 +52,7 @@ class _Job:
     thread_id: str
     run_id: str
     lock: str | None
+    asked_at: float
     is_released: bool = False  # by this worker; a task that a node left running may then write, as anything may
 
 
@@ -78,6 +79,11 @@ class Queue(Scheduler):
         arguments = orjson.dumps({"thread_id": thread_id, "run_id": run_id}).decode()
         await tx.execute(_DEFER, [None, arguments, delay] if delay > 0 else [thread_id, arguments, None])
         tx.after_commit(self.wake)  # sooner than the others hear of it, so most streams stay in one process
+
+    async def confirm(self, tx: Transaction) -> None:
+        job = _CURRENT.get()
+        if job and time.monotonic() - job.asked_at > STALLED_SECONDS / 4:  # sooner, it cannot have been taken over
+            await check_job_is_held(tx)
 
     def wake(self) -> None:
         self._awake.set()
@@ -126,6 +132,7 @@ class Queue(Scheduler):
 
     async def _fetch(self) -> bool:
         """Whether there may be more."""
+        asked_at = time.monotonic()
         try:
             row = await self._database.one(_FETCH, [self._heartbeat.worker_id])
         except psycopg.errors.UniqueViolation:  # another worker has just taken a job with the same lock
@@ -134,7 +141,7 @@ class Queue(Scheduler):
             self._heartbeat.worker_id = await self._register()
             return True
         if row:
-            job = _Job(**row)
+            job = _Job(**row, asked_at=asked_at)
             self._running[job.id, job.attempts] = asyncio.create_task(self._work(job))
         return row is not None
 

@@ -82,6 +82,7 @@ class Executor:
         )
         if thread is None or all(run["run_id"] != run_id for run in found):
             return None
+        await self.server.backend.scheduler.confirm(tx)
         run, kwargs = found[0], orjson.loads(found[0]["kwargs"])
         counts = {"attempt": run["attempt"] + 1, "crashes": run["crashes"] + (run["status"] == "running")}
         await runs.update(tx, run["run_id"], status="running", due_at=None, **counts)
@@ -100,6 +101,7 @@ class Executor:
             attempt.control.request_drain()
         attempt.writer.add("metadata", {"run_id": run["run_id"], "attempt": run["attempt"]})
         if not is_given_up:  # its factory may be what crashes
+            # In the scheduler's context, by which a shared store knows a run that has been taken over.
             work = self.tasks.spawn(attempt.call_graph(only_read=bool(run["cancel_action"])), copy_context())
             timer = loop.call_later(self.server.settings.run_timeout, attempt.stop, "timeout")
             try:

@@ -7,6 +7,7 @@ from typing import Self
 
 from graphgen_server.errors import Unavailable
 from graphgen_server.settings import HEARTBEAT_SECONDS
+from graphgen_server.storage import threads
 from graphgen_server.streams import frames
 from graphgen_server.streams.frames import IDS_PER_TURN, RUN_DONE, Frame
 from graphgen_server.streams.hub import Hub
@@ -14,6 +15,7 @@ from graphgen_server.streams.hub import Hub
 BACKLOG_BYTES = 2**24
 FEWEST_KEPT = 4  # frames, however large they are
 _BYTES_AT_ONCE = 2**18
+_SAVED_WITHIN_SECONDS = 0.1
 
 
 class ShuttingDown(Exception):
@@ -61,11 +63,17 @@ class Reader:
     async def start_after(self, frame_id: int | None) -> None:
         """For a reader that joins late. None skips all that has been sent so far."""
         if frame_id is None and not self.only_end:
+            if self.hub.is_shared and self.thread_id not in self.hub.writers and await self._is_being_written():
+                await asyncio.sleep(_SAVED_WITHIN_SECONDS)  # the other worker's last frames are not in the table yet
             writer = self.hub.writers.get(self.thread_id)
             self.cursor = writer.last_id if writer else await frames.newest_id(self.hub.database, self.thread_id)
         else:
             self.cursor = frame_id or 0
         self.must_look = True
+
+    async def _is_being_written(self) -> bool:
+        thread = await threads.find(self.hub.database, self.thread_id, None, "holder")
+        return bool(thread and thread["holder"])
 
     def offer(self, frame: Frame) -> None:
         if self.run_id not in (None, frame.run_id) or (self.only_end and frame.event != RUN_DONE):
