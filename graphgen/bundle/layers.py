@@ -65,11 +65,12 @@ LAYERS = {
 
 # Any graph may load these, though they sit in a layer's package.
 _CORE = frozenset(("checkpoint", "engine.bridge", "engine.bridge.runnable", "engine.bridge.tracing"))
+_NEED_LANGCHAIN = ("engine.storage.messages", "channels.transcript")  # though they sit in another layer's package
 
 
 def layer_of(module: str) -> str | None:
     if module in _CORE:
         return None
-    if module.startswith("engine.storage.messages"):
+    if module.startswith(_NEED_LANGCHAIN):
         return "langchain"
     return next((name for name, layer in LAYERS.items() if layer.claims(module)), None)

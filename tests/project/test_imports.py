@@ -18,7 +18,7 @@ RUNTIME = [
     "values errors",
     "engine.core",
     "engine.storage checkpoint store cache channels managed",
-    "engine.bridge stream callbacks",
+    "engine.bridge stream callbacks channels.transcript",
     "engine.drivers engine.durable engine.executors engine.drawing engine.remote",
     "engine.api",
     "engine.functional",

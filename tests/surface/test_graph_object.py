@@ -284,3 +284,39 @@ def test_a_patch_on_a_savers_class_is_called(method):
         return spy.called if method == "get_next_version" else spy.call_count
 
     assert on_both(scenario)
+
+
+def test_a_transcript_channel_merges_messages_by_id():
+    from graphgen.channels.transcript import TranscriptChannel
+
+    from graphgen import START, StateGraph
+
+    class Chat(TypedDict):
+        messages: Annotated[list, TranscriptChannel]
+
+    builder = StateGraph(Chat).add_node("edit", lambda _: {"messages": [{"role": "user", "content": "b", "id": "1"}]})
+    given = [{"role": "user", "content": "a", "id": "1"}, ("ai", "c")]
+    result = builder.add_edge(START, "edit").compile().invoke({"messages": given})
+    assert [message.content for message in result["messages"]] == ["b", "c"]
+    with pytest.warns(UserWarning, match="search_text"):
+        TranscriptChannel(list, search_text=str)
+
+
+def test_a_patch_on_a_channel_that_is_compiled_in_gets_one_warning():
+    from graphgen.channels import BinaryOperatorAggregate
+
+    with pytest.warns(UserWarning, match="BinaryOperatorAggregate.update does not reach runs") as seen:
+        with mock.patch.object(BinaryOperatorAggregate, "update", stub):
+            pass
+    assert len(seen) == 1
+
+
+def test_local_and_remote_graphs_follow_the_protocol():
+    from graphgen.pregel.protocol import PregelProtocol
+    from graphgen.pregel.remote import RemoteGraph
+
+    from graphgen import START, StateGraph
+
+    graph = StateGraph(State).add_node(second).add_edge(START, "second").compile()
+    values = graph, RemoteGraph("agent", client=object()), RunnableLambda(second)
+    assert [isinstance(value, PregelProtocol) for value in values] == [True, True, False]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+import warnings
+from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 from types import GenericAlias
 from typing import Any, Self
@@ -13,7 +14,19 @@ from graphgen_runtime.engine.names import MISSING
 from graphgen_runtime.errors import EmptyChannelError
 
 
-class BaseChannel(ABC):
+class ChannelClass(ABCMeta):
+    def __setattr__(cls, name: str, value: Any) -> None:
+        is_ours = getattr(value, "__module__", None) in (__name__, cls.__module__)  # as when a patch is undone
+        if "is_compiled_in" in vars(cls) and name in ("update", "get", "checkpoint", "from_checkpoint") and not is_ours:
+            warnings.warn(
+                f"A patch on {cls.__name__}.{name} does not reach runs, since such keys are compiled into the loop. "
+                "Annotate the key with a subclass instead.",
+                stacklevel=2,
+            )
+        super().__setattr__(name, value)
+
+
+class BaseChannel(metaclass=ChannelClass):
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
     is_channel = True
 

@@ -11,6 +11,7 @@ from graphgen_runtime.engine.names import MISSING
 class BinaryOperatorAggregate(ValueChannel):
     """Folds each write in with `operator`. A key with a reducer behaves like this."""
 
+    is_compiled_in = True
     before_change: Callable[[], None] | None = None  # raises, if this only shows a compiled graph's reducer
 
     def __init__(self, typ: Any, operator: Callable[[Any, Any], Any]) -> None:

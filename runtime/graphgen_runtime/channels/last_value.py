@@ -11,6 +11,8 @@ from graphgen_runtime.engine.names import MISSING
 class LastValue(ValueChannel):
     """Holds the last write, and takes one a step. A key that names no channel behaves like this."""
 
+    is_compiled_in = True
+
     def update(self, values: Sequence[Any]) -> bool:
         if len(values) > 1:
             raise conflict(self.key)
