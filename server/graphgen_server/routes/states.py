@@ -39,7 +39,7 @@ def _selected(state: Json, select: Sequence[str] | None) -> Json:
 async def _state(call: Call, place: Json, subgraphs: bool, select: Sequence[str] | None) -> Response:
     _check(select)
     thread, state = await call.thread("read"), _EMPTY
-    if thread["turn"]:
+    if thread["graph_id"]:
         async with states.graph_of(call.server, thread, "threads.read", call.user) as graph:
             state = states.shown(await graph.aget_state(states.config_at(thread, place), subgraphs=subgraphs))
     if place.get("checkpoint_id") and state["checkpoint"] is None:
@@ -65,7 +65,7 @@ async def history(call: Call) -> Response:
         asked = bodies.parse({**call.request.query_params, "select": call.query_list("select")}, bodies.History, False)
     _check(asked.select)
     thread = await call.thread("read")
-    if not thread["turn"]:
+    if not thread["graph_id"]:
         return answer([])
     before: Any = asked.before
     if isinstance(before, bodies.Before):

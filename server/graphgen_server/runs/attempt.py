@@ -15,11 +15,13 @@ from graphgen_runtime.values.runtime import RunControl
 from graphgen_server import bodies
 from graphgen_server.backend import Lease
 from graphgen_server.bodies import Json
+from graphgen_server.encoding import text
 from graphgen_server.errors import Unavailable
 from graphgen_server.project.auth import stored_user
 from graphgen_server.project.graphs import RUNNING, fit_context
 from graphgen_server.runs.chunks import Relay
 from graphgen_server.runs.config import IDS, PLACE, as_command, unreserved, with_user
+from graphgen_server.storage import threads
 from graphgen_server.storage.database import Row
 from graphgen_server.streams.writer import Writer
 
@@ -29,8 +31,16 @@ if TYPE_CHECKING:
 log = logging.getLogger("graphgen.server")
 
 
+def graph_columns(kwargs: Json) -> Row:
+    """What a thread keeps of its last run, so that a read of its state builds the graph that wrote it."""
+    keys = kwargs["config"]["configurable"]
+    config = {"configurable": {key: value for key, value in unreserved(keys).items() if key not in PLACE}}
+    return {"graph_id": keys["graph_id"], "config": text(config)}
+
+
 class Attempt:
-    def __init__(self, server: Server, lease: Lease, run: Row, kwargs: Json) -> None:
+    def __init__(self, server: Server, lease: Lease, run: Row, kwargs: Json, earlier_graph: Row) -> None:
+        self.earlier_graph = earlier_graph  # for a rollback to restore
         self.server, self.lease, self.run, self.kwargs = server, lease, run, kwargs
         self.control = RunControl()
         self.writer = Writer(server.hub, lease, bool(kwargs["resumable"]))
@@ -59,6 +69,8 @@ class Attempt:
             async with source.open(purpose, config, saver, server.backend.store, self.kwargs["context"]) as graph:
                 try:
                     if not only_read:
+                        if source.graph is None:
+                            await threads.update_held(server.database, self.lease, graph_columns(self.kwargs))
                         await self._stream(graph, config)
                         self.is_complete = True
                 finally:
@@ -82,6 +94,11 @@ class Attempt:
             config["configurable"] = {key: value for key, value in config["configurable"].items() if key not in PLACE}
             if await self._has_paused(graph):
                 return
+        elif self.run["attempt"] > 1 and kwargs["command"]:
+            # The last attempt may have saved the command: its update would apply twice, or its answer to two questions.
+            async with self.server.database.transaction() as tx:
+                await threads.hold(tx, self.lease)
+                await self.server.backend.checkpoints.delete_run(tx, self.lease.thread_id, self.run["run_id"])
         options = {name: kwargs[name] for name in ("interrupt_before", "interrupt_after", "durability")}
         context = fit_context(graph.context_schema, kwargs["context"])
         await self.relay.run(graph, given, config, context=context, control=self.control, **options)

@@ -22,7 +22,6 @@ async def close_run(
         if run["attempt"]:
             await checkpoints.delete_run(tx, thread_id, run_id)
         await runs.delete(tx, thread_id, run_id)
-        changes = {"holder": None} if "holder" in changes else {}
     else:
         await runs.update(tx, run_id, status=status, output=output, caller=None)
         if kwargs.get("webhook"):

@@ -13,8 +13,7 @@ from graphgen_runtime.errors import GraphDrained
 from graphgen_server.backend import Turn
 from graphgen_server.encoding import failure, text
 from graphgen_server.errors import Superseded, Unavailable
-from graphgen_server.runs.attempt import Attempt
-from graphgen_server.runs.config import PLACE, unreserved
+from graphgen_server.runs.attempt import Attempt, graph_columns
 from graphgen_server.runs.ending import close_run
 from graphgen_server.settings import MOST_ATTEMPTS
 from graphgen_server.storage import runs, threads
@@ -86,13 +85,11 @@ class Executor:
         run, kwargs = found[0], orjson.loads(found[0]["kwargs"])
         counts = {"attempt": run["attempt"] + 1, "crashes": run["crashes"] + (run["status"] == "running")}
         await runs.update(tx, run["run_id"], status="running", due_at=None, **counts)
-        keys = kwargs["config"]["configurable"]
-        # Reads of the state give a factory this config, so it builds the graph that wrote the state.
-        config = {"configurable": {key: value for key, value in unreserved(keys).items() if key not in PLACE}}
-        lease = await threads.take_lease(
-            tx, thread, run["run_id"], status="busy", graph_id=keys["graph_id"], config=text(config)
-        )
-        return Attempt(self.server, lease, run | counts, kwargs)
+        graph = graph_columns(kwargs)
+        source = self.server.project.graphs.get(graph["graph_id"])
+        is_built = source is not None and source.graph is not None  # a factory's attempt sets these if it gets a graph
+        lease = await threads.take_lease(tx, thread, run["run_id"], status="busy", **(graph if is_built else {}))
+        return Attempt(self.server, lease, run | counts, kwargs, earlier_graph={name: thread[name] for name in graph})
 
     async def _see_through(self, attempt: Attempt) -> Turn:
         run, loop = attempt.run, asyncio.get_running_loop()
@@ -145,6 +142,8 @@ class Executor:
             output = {"__error__": failure(error)}
             changes |= {"outcome": "error", "error": text(output["__error__"])}
             last.insert(0, ("error", output["__error__"]))
+        if run["cancel_action"] == "rollback":
+            changes = attempt.earlier_graph
         await close_run(self.server, tx, thread, run, attempt.kwargs, status, text(output), changes | {"holder": None})
         await attempt.writer.finish(tx, last, keeps_earlier=run["cancel_action"] != "rollback")
         return Turn.OVER

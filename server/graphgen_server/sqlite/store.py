@@ -83,6 +83,7 @@ class _Plain(SqliteStore):
 
 
 class Store(AsyncSqliteStore):
+    supports_ttl = True
     # The inherited ones put all callers' operations in one batch, where one's bad filter fails the others' too.
     aget, aput, adelete = BaseStore.aget, BaseStore.aput, BaseStore.adelete
     asearch, alist_namespaces = BaseStore.asearch, BaseStore.alist_namespaces

@@ -7,7 +7,7 @@ from graphgen_server.clock import new_id, now
 from graphgen_server.encoding import searchable, stored, text
 from graphgen_server.errors import Superseded, not_found
 from graphgen_server.storage import where
-from graphgen_server.storage.database import Queries, Row, Transaction
+from graphgen_server.storage.database import Database, Queries, Row, Transaction
 from graphgen_server.storage.where import Filter, Where
 
 # All but the state, which may be large.
@@ -68,6 +68,12 @@ async def hold(tx: Transaction, lease: Lease) -> Row:
     if thread is None or thread["holder"] != lease.token:
         raise Superseded
     return thread
+
+
+async def update_held(database: Database, lease: Lease, changes: Row) -> None:
+    async with database.transaction() as tx:
+        await hold(tx, lease)
+        await update(tx, lease.thread_id, **changes)
 
 
 def state_columns(snapshot: Any) -> Row:
