@@ -14,7 +14,7 @@ from graphgen import checks, limits, versions
 from graphgen.diagnostics import Diagnostic, Site, refusal, stage
 from graphgen.emit import output as destination
 from graphgen.emit import refusals
-from graphgen.emit.layout import lay_out
+from graphgen.emit.layout import Layout, lay_out
 from graphgen.emit.left_out import files_left_out, files_named
 from graphgen.emit.program import Program, emit_file, emit_folder, names_api
 from graphgen.emit.requirements import Requirements, find_requirements
@@ -52,6 +52,9 @@ class Build:
     project: Project
     trace: Trace
     sources: frozenset[Path]  # the files that it was made from
+    layout: Layout  # where each of those went
+    wirings: tuple[str, ...]  # every file that holds one
+    included: frozenset[Path]  # the sources that it holds because they were opened, or named by --include
     removed: tuple[str, ...] = ()  # stale files of an earlier compile
     diff: str = ""  # with `check`: how the output on disk differs; empty if it is current
 
@@ -207,11 +210,12 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
     if late or not traced.graphs:  # otherwise the trace has lost nothing by ending early
         warnings += traced.stops
     if destination.is_single_file(output):
-        emitted, origins = emit_file(program, output.name), {output.name: project.targets[0].file}
+        emitted, layout = emit_file(program, output.name), Layout({output.name: project.targets[0].file})
         warnings += refusals.single_file_warnings(project, traced, output, selection)
     else:
         layout = lay_out(project, traced, sources)
-        emitted, origins = emit_folder(program, layout), layout.files
+        emitted = emit_folder(program, layout)
+    origins = layout.files
     warnings += refusals.own_metadata_warnings(project, sources)
     warnings += files_left_out(project, traced, sources, selection, set(origins.values()))
     refusals.check_for_secrets("".join(wiring.code for wiring in emitted.wirings.values()), project, sources)
@@ -229,6 +233,9 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         project=project,
         trace=traced,
         sources=frozenset(file.resolve() for file in origins.values()),
+        layout=layout,
+        wirings=tuple(emitted.wirings),
+        included=frozenset(sources.loose),
     )
 
 

@@ -22,6 +22,7 @@ COMMANDS = [
     "draw",
     "verify",
     "bundle",
+    "wheel",
     "serve",
 ]
 

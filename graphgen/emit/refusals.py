@@ -18,6 +18,8 @@ from graphgen.link.builders import Stayed
 from graphgen.project import Project
 from graphgen.trace import Trace
 
+NOT_INSTALLED = "this raises PackageNotFoundError in the output, which is not an installed distribution"
+
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.I)
 _METADATA_READERS = frozenset(f"importlib.metadata.{name}" for name in ("version", "metadata", "distribution"))
 _SHORTEST_SECRET = 12
@@ -67,9 +69,8 @@ def own_metadata_warnings(project: Project, sources: Sources) -> Iterator[Diagno
                     continue
             is_caught = any(isinstance(each, ast.Try) for each in module.index.ancestors(call))
             if not is_caught and not _METADATA_READERS.isdisjoint(module.index.origins(call.func)):
-                message = "this raises PackageNotFoundError in the output, which is not an installed distribution"
                 yield Diagnostic(
-                    message, module.site(call.lineno), "Catch it, or ship the output as a wheel.", "warning"
+                    NOT_INSTALLED, module.site(call.lineno), "Catch it, or use `graphgen wheel`.", "warning"
                 )
 
 

@@ -34,6 +34,7 @@ COMPILER = [
     "emit",
     "build",
     "review bundle",
+    "wheel",
     "cli __main__ pytest_plugin",
 ]
 
