@@ -27,6 +27,13 @@ async def tick(state: State):
     return {"left": state["left"] - 1, "log": [f"{state['text']}/{state['left']}"]}
 
 
+async def pour(state: State, runtime: Runtime):
+    for _ in range(state["left"]):
+        runtime.stream_writer("x" * 2**14)
+        await asyncio.sleep(0)
+
+
+flood = StateGraph(State).add_node(pour).add_edge(START, "pour").compile()
 echo = StateGraph(State).add_sequence([first, second]).add_edge(START, "first").compile()
 ticks = (
     StateGraph(State)
