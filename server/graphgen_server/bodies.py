@@ -70,7 +70,7 @@ class Send(Struct):
     input: Any = None
 
 
-class Command(Struct, forbid_unknown_fields=True):
+class Command(Struct):
     resume: Any = None
     update: Json | list[tuple[str, Any]] | None = None
     goto: str | Send | list[str | Send] | None = None
@@ -276,6 +276,11 @@ def parse(given: Any, kind: type[B], strict: bool = True) -> B:
             _note_unknown(kind.__name__, name[:100])
         elif given[name]:
             raise invalid(f"This server does not serve `{name}`. Leave it out.")
+    command = given.get("command")
+    if isinstance(command, dict) and (unknown := command.keys() - Command.__struct_fields__):
+        if len(unknown) == len(command):  # it would be taken for no command, and continue the thread
+            raise invalid(f"A command takes `resume`, `update` and `goto`, and not {min(unknown)!r}.")
+        _note_unknown("command", min(unknown)[:100])
     return checked(given, kind, strict=strict)
 
 

@@ -24,7 +24,6 @@ RUN = {"assistant_id": "upper", "input": {}}
         ("/runs", {**RUN, "stream_mode": ["lifecycle"]}, 422, "stream_mode"),
         ("/runs", {**RUN, "config": {"recursion_limit": "9"}}, 422, "recursion_limit"),
         ("/runs", {**RUN, "command": {"resumed": 1}}, 422, "resumed"),
-        ("/runs", {**RUN, "input": {"text": "a"}, "command": {"resume": 1}}, 422, "not both"),
         ("/runs", {**RUN, "context": {"a": 1}, "config": {"configurable": {"b": 1}}}, 400, "not both"),
         ("/runs", {**RUN, "feedback_keys": ["a"]}, 422, "feedback_keys"),
         ("/runs", {**RUN, "webhook": "mailto:a"}, 422, "https://"),
@@ -50,9 +49,12 @@ def test_the_deepest_body_that_is_taken_is_served(client, thread):
     assert client.threads.get_history(thread)[0]["values"]["given"] == nested
 
 
-def test_an_unknown_field_is_logged(server, http, unique):
+def test_a_field_that_has_no_effect_is_logged(server, http, unique):
     assert http.post("/threads/count", json={unique: 1}).is_success
     assert unique in server.output()
+    body = {**RUN, "input": {"text": "a"}, "command": {"update": {"text": "b"}, "goto": "shout", f"x{unique}": 1}}
+    assert http.post("/runs/wait", json=body).json()["text"] == "B"
+    assert f"x{unique}" in server.output() and "its input has no effect" in server.output()
 
 
 @pytest.mark.parametrize("path", ["/threads", "/hook"])

@@ -6,6 +6,7 @@ import datetime
 import decimal
 import json
 import sqlite3
+import tomllib
 import uuid
 from dataclasses import dataclass
 
@@ -13,12 +14,15 @@ import msgspec
 import pydantic
 import pytest
 
+import graphgen_runtime
+import graphgen_server
 from graphgen_server.encoding import dumps, searchable
 from graphgen_server.errors import Refusal
 from graphgen_server.project.manifest import Served
 from graphgen_server.runs.webhook_policy import WebhookPolicy
 from graphgen_server.sqlite.database import open_database
 from graphgen_server.storage.migrations import migrate
+from tests.support.process import ROOT
 
 
 class Account(pydantic.BaseModel):
@@ -107,3 +111,11 @@ def test_migrations_keep_the_data_and_are_made_whole_or_not_at_all(tmp_path):
 
     with open_database(str(tmp_path / "server.db")) as database:
         asyncio.run(check(database))
+
+
+def test_the_server_alone_is_what_the_extras_install():
+    whole, alone = (tomllib.loads((ROOT / at / "pyproject.toml").read_text())["project"] for at in (".", "server"))
+    extras = whole["optional-dependencies"]
+    assert set(alone["dependencies"]) - set(whole["dependencies"]) == set(extras["serve"])
+    assert alone["optional-dependencies"]["postgres"] == extras["postgres"]
+    assert graphgen_server.__version__ == graphgen_runtime.__version__

@@ -106,6 +106,9 @@ def test_a_new_thread_is_filled_by_supersteps_or_not_made(client):
     made = client.threads.create(graph_id="upper", supersteps=steps)
     assert made["values"] == {"text": "a", "log": ["__start__", "check"]}
     assert client.runs.wait(made["thread_id"], "upper")["text"] == "A"
+    by_command = {"values": None, "command": {"update": {"text": "b"}, "goto": "check"}, "as_node": "shout"}
+    made = client.threads.create(graph_id="upper", supersteps=[{"updates": [by_command]}])
+    assert (made["values"]["text"], client.threads.get_state(made["thread_id"])["next"]) == ("b", ["check"])
     thread = str(uuid.uuid4())
     with pytest.raises(errors.BadRequestError, match="check"):
         client.threads.create(thread_id=thread, graph_id="steps", supersteps=steps)

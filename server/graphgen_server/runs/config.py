@@ -72,8 +72,8 @@ def with_user(config: Json, user: User | None) -> Json:
     configurable = {**config.get("configurable", {})}
     if user is not None:
         configurable.setdefault("user_id", user.identity)
-        configurable["langgraph_auth_user"] = user
-    configurable["langgraph_auth_user_id"] = user and user.identity
+    configurable["langgraph_auth_user"] = user
+    configurable["langgraph_auth_user_id"] = user.identity if user else ""
     configurable["langgraph_auth_permissions"] = user.permissions if user else []
     return {**config, "configurable": configurable}
 

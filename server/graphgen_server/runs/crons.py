@@ -11,7 +11,7 @@ import orjson
 
 from graphgen_server import bodies
 from graphgen_server.clock import now, stamp
-from graphgen_server.errors import Refusal, invalid
+from graphgen_server.errors import Refusal, Unavailable, invalid
 from graphgen_server.project.auth import stored_user
 from graphgen_server.runs import orders
 from graphgen_server.storage.database import Queries, Row
@@ -64,9 +64,11 @@ async def fire_due(server: Server) -> None:
                     raise _Claimed
         except _Claimed:
             continue
-        except Refusal as refusal:
+        except Unavailable:
+            raise
+        except Exception as error:  # it stays due otherwise, ahead of all the others
             if await _advance(server.database, cron, following):
-                log.warning("Cron %s made no run: %s", cron["cron_id"], refusal.detail)
+                log.warning("Cron %s made no run: %s", cron["cron_id"], error, exc_info=not isinstance(error, Refusal))
 
 
 async def _advance(queries: Queries, cron: Row, following: str | None) -> bool:

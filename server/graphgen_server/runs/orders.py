@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -23,6 +24,8 @@ from graphgen_server.storage.where import Filter
 
 if TYPE_CHECKING:
     from graphgen_server.server import Server
+
+log = logging.getLogger("graphgen.server")
 
 
 @dataclass
@@ -117,7 +120,8 @@ def _kwargs(request: bodies.RunCreate, assistant: Row, extra_keys: Json, is_borr
     config["configurable"] |= extra_keys | place | place_of(request.checkpoint, request.checkpoint_id)
     command = request.command and {k: v for k, v in msgspec.to_builtins(request.command).items() if v is not None}
     if command and request.input:
-        raise invalid("Give `input` or `command`, and not both. A command's `update` changes the state.")
+        # Pages do send both, and LangGraph's server lets them.
+        log.warning("A run has both `input` and `command`, so its input has no effect. Use the command's `update`.")
     modes = [request.stream_mode] if isinstance(request.stream_mode, str) else request.stream_mode
     return {
         "input": request.input,

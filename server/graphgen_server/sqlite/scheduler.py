@@ -51,19 +51,18 @@ class LocalScheduler(Scheduler):
 
     async def _release_due(self) -> None:
         self.alarm, moment = None, now()
+        delayed = f"SELECT thread_id, run_id, due_at FROM runs WHERE {UNFINISHED} AND due_at"
         try:
-            sql = (
-                f"SELECT thread_id, run_id, due_at FROM runs WHERE {UNFINISHED} AND due_at IS NOT NULL ORDER BY due_at"
-            )
-            delayed = await self.database.all(sql)
+            due = await self.database.all(f"{delayed} <= ? ORDER BY due_at", [moment])
+            following = await self.database.one(f"{delayed} > ? ORDER BY due_at LIMIT 1", [moment])
         except Exception:
             self._wake_in(_PAUSE_SECONDS)
             raise
-        for run in delayed:
-            if run["due_at"] > moment:
-                return self._wake_in(max(seconds_until(run["due_at"]), 0))
+        for run in due:
             if run["run_id"] not in self.queues.get(run["thread_id"], ()):
                 self._queue(run["thread_id"], run["run_id"])
+        if following:
+            self._wake_in(max(seconds_until(following["due_at"]), 0))
 
     def _queue(self, thread_id: str, run_id: str) -> None:
         if thread_id in self.queues:

@@ -39,6 +39,7 @@ _FIRST = (
     )""",
     "CREATE INDEX runs_by_thread ON runs (thread_id, position)",
     "CREATE INDEX runs_unfinished ON runs (thread_id, position) WHERE status IN ('pending', 'running')",
+    "CREATE INDEX runs_delayed ON runs (due_at) WHERE status IN ('pending', 'running') AND due_at IS NOT NULL",
     # A row is a batch of frames with consecutive ids.
     """CREATE TABLE frames (
         thread_id TEXT NOT NULL REFERENCES threads ON DELETE CASCADE, last_id BIGINT NOT NULL, run_id TEXT NOT NULL,
