@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from graphgen_server.errors import StartupError
 from graphgen_server.settings import Settings
-from graphgen_server.storage.database import Database, Transaction
+from graphgen_server.storage.database import Condition, Database, Transaction
 
 
 class Lease(NamedTuple):
@@ -81,6 +81,10 @@ class Signals(ABC):
     @abstractmethod
     async def send(self, tx: Transaction, topic: Topic, thread_id: str) -> None:
         """Tell the other workers, when `tx` commits."""
+
+    @abstractmethod
+    def returning(self, topic: Topic, thread_id: str) -> Condition:
+        """A clause that ends an INSERT, and sends the same if that stores a row."""
 
     @abstractmethod
     def subscribe(self, receive: Callable[[Topic, str], None]) -> None:

@@ -2,50 +2,22 @@
 
 import copy
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-import orjson
 from langgraph.checkpoint.base import WRITES_IDX_MAP, get_serializable_checkpoint_metadata
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
 from graphgen_runtime.engine.storage.serializer import JsonPlusSerializer
 from graphgen_server.backend import Checkpoints, Lease
-from graphgen_server.errors import Superseded, Unavailable
+from graphgen_server.errors import Superseded
 from graphgen_server.postgres.database import PostgresDatabase
+from graphgen_server.postgres.saving import Saving, Value
 from graphgen_server.storage.database import Transaction
 
-_Result = TypeVar("_Result")
-
 _NOT_IN_JSONB = re.compile("[\0\ud800-\udfff]")
-_TRIES = 3
-
-# Each write is one statement, so a worker that freezes can never hold this lock.
-_HELD = "WITH held AS (SELECT FROM threads WHERE thread_id = ? AND holder = ? FOR SHARE)"
-_PUT = f"""{_HELD},
-    blobs AS (
-        INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
-        SELECT ?, ?, each.* FROM held, unnest(?::text[], ?::text[], ?::text[], ?::bytea[]) AS each
-        ON CONFLICT DO NOTHING
-    ),
-    saved AS (
-        INSERT INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
-        SELECT ?, ?, ?, ?, ?::jsonb, ?::jsonb FROM held
-        ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id)
-        DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata
-    )
-    SELECT FROM held"""
-_PUT_WRITES = f"""{_HELD},
-    saved AS (
-        INSERT INTO checkpoint_writes
-            (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, run_id, idx, channel, type, blob)
-        SELECT ?, ?, ?, ?, ?, ?, each.* FROM held, unnest(?::int[], ?::text[], ?::text[], ?::bytea[]) AS each
-        ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
-        DO UPDATE SET channel = excluded.channel, type = excluded.type, blob = excluded.blob, run_id = excluded.run_id
-        WHERE ?::boolean
-    )
-    SELECT FROM held"""
+_LONGEST_INLINE = 1000  # characters; longer text is stored once, and not again at each step
 _COPIED = {
     "checkpoints": "checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata",
     "checkpoint_blobs": "checkpoint_ns, channel, version, type, blob",
@@ -56,7 +28,7 @@ _COPIED = {
 class FencedSaver(AsyncPostgresSaver):
     def __init__(self, database: PostgresDatabase) -> None:
         super().__init__(database.pool, serde=JsonPlusSerializer())  # type: ignore[arg-type]
-        self.database = database
+        self.database, self.saving = database, Saving(database)
         self.lease: Lease | None = None
 
     @asynccontextmanager
@@ -67,7 +39,7 @@ class FencedSaver(AsyncPostgresSaver):
 
     async def aget_tuple(self, config: Any) -> Any:
         read = super().aget_tuple
-        return await _patiently(lambda: read(config))
+        return await self.database.patiently(lambda: read(config))
 
     async def alist(self, config: Any, **options: Any) -> AsyncIterator[Any]:
         # All at once: a caller that reads more between two items would otherwise hold two connections.
@@ -77,7 +49,8 @@ class FencedSaver(AsyncPostgresSaver):
     async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         place = config["configurable"]
         thread, namespace = str(place["thread_id"]), place["checkpoint_ns"]
-        inline, blobs = {}, []
+        inline: dict[str, Any] = {}
+        blobs: list[Value] = []
         for channel, value in checkpoint["channel_values"].items():
             if _fits_jsonb(value):
                 inline[channel] = value
@@ -86,47 +59,37 @@ class FencedSaver(AsyncPostgresSaver):
                 inline[channel] = True
             if channel in new_versions:
                 blobs.append((channel, str(new_versions[channel]), *self.serde.dumps_typed(value)))
-        head = orjson.dumps({**checkpoint, "channel_values": inline}).decode()
-        about = orjson.dumps(_cleaned(get_serializable_checkpoint_metadata(config, metadata)), default=str).decode()
-        row = [thread, namespace, checkpoint["id"], place.get("checkpoint_id"), head, about]
-        await self._write(_PUT, [thread, namespace, *_columns(blobs), *row])
+        fields = {
+            "parent": place.get("checkpoint_id"),
+            "checkpoint": {**checkpoint, "channel_values": inline},
+            "metadata": _cleaned(get_serializable_checkpoint_metadata(config, metadata)),
+        }
+        await self._store(place, checkpoint["id"], fields, blobs, replaces=False)
         return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint["id"]}}
 
     async def aput_writes(self, config: Any, writes: Sequence[Any], task_id: str, task_path: str = "") -> None:
         place = config["configurable"]
         replaces = all(channel in WRITES_IDX_MAP for channel, _ in writes)
-        rows: dict[int, tuple[Any, ...]] = {}
+        rows: dict[int, Value] = {}
         for position, (channel, value) in enumerate(writes):
             index = WRITES_IDX_MAP.get(channel, position)
             if replaces or index not in rows:
-                rows[index] = (index, channel, *self.serde.dumps_typed(value))
-        task = [str(place["thread_id"]), place["checkpoint_ns"], place["checkpoint_id"], task_id, task_path]
-        run_id = self.lease and self.lease.run_id
-        await self._write(_PUT_WRITES, [*task, run_id, *_columns(list(rows.values())), replaces])
+                rows[index] = (channel, index, *self.serde.dumps_typed(value))
+        fields = {"task_id": task_id, "task_path": task_path}
+        await self._store(place, place["checkpoint_id"], fields, list(rows.values()), replaces)
 
-    async def _write(self, sql: str, parameters: list[Any]) -> None:
-        lease = self.lease
-        if lease is None:
+    async def _store(self, place: Any, id: str, fields: dict[str, Any], values: list[Value], replaces: bool) -> None:
+        if self.lease is None:
             raise Superseded("this saver is only for reading")
-        if not await _patiently(lambda: self.database.execute(sql, [lease.thread_id, lease.token, *parameters])):
-            raise Superseded(f"thread {lease.thread_id} has passed to another run")
-
-
-async def _patiently(query: Callable[[], Awaitable[_Result]]) -> _Result:
-    """Outlast a restart of Postgres, so that no node has to run again. The pool does the waiting."""
-    for _ in range(_TRIES - 1):
-        try:
-            return await query()
-        except Unavailable:
-            continue
-    return await query()
+        fields |= {"thread_id": str(place["thread_id"]), "ns": place["checkpoint_ns"], "id": id}
+        await self.saving.store(self.lease, fields, values, replaces)
 
 
 def _fits_jsonb(value: Any) -> bool:
     """Whether it comes back as it went in. jsonb has no NUL or NaN, and gives 1e20 back as an integer."""
     kind = type(value)
     if kind is str:
-        return not _NOT_IN_JSONB.search(value)
+        return len(value) <= _LONGEST_INLINE and not _NOT_IN_JSONB.search(value)
     if kind is int:
         return abs(value) < 2**63
     return value is None or kind is bool or (kind is float and 0 < abs(value) < 1e15)
@@ -140,10 +103,6 @@ def _cleaned(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_cleaned, value))
     return float(value) if isinstance(value, int) and abs(value) >= 2**63 else value
-
-
-def _columns(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
-    return [[row[column] for row in rows] for column in range(4)]
 
 
 class PostgresCheckpoints(Checkpoints):

@@ -2,10 +2,10 @@
 
 import itertools
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 import psycopg
@@ -19,6 +19,8 @@ from graphgen_server.storage.database import Condition, Database, Dialect, Row, 
 
 SCHEMA = "graphgen"  # so that the database may also have the project's own `threads`, or its own procrastinate
 
+_Result = TypeVar("_Result")
+_TRIES = 3
 _MOST_CONNECTIONS = 8
 _WAIT_SECONDS = 10.0  # for a connection, which covers a restart of Postgres
 _SCHEMA_LOCK = int.from_bytes(b"graphgen")
@@ -140,6 +142,13 @@ class PostgresDatabase(Database):
             yield tx
         for callback in tx.callbacks:
             callback()
+
+    async def patiently(self, query: Callable[[], Awaitable[_Result]]) -> _Result:
+        """For what may be repeated: outlast a restart of Postgres. The pool does the waiting."""
+        for _ in range(_TRIES - 1):
+            with suppress(Unavailable):
+                return await query()
+        return await query()
 
     async def lock_schema(self, tx: Transaction) -> None:
         await tx.execute("SELECT pg_advisory_xact_lock(?)", [_SCHEMA_LOCK])

@@ -14,11 +14,12 @@ from psycopg.sql import SQL, Identifier
 from graphgen_server.backend import Signals, Topic
 from graphgen_server.postgres.database import Connection, PostgresDatabase
 from graphgen_server.postgres.queue import QUEUE
-from graphgen_server.storage.database import Transaction
+from graphgen_server.storage.database import Condition, Transaction
 
 log = logging.getLogger("graphgen.server")
 
 _CHANNEL = "graphgen"
+_NOTIFY = f"pg_notify('{_CHANNEL}', ?)"
 _PAUSE_SECONDS = 0.25
 
 
@@ -29,7 +30,10 @@ class Listener(Signals):
         self._receivers: list[Callable[[Topic, str], None]] = []
 
     async def send(self, tx: Transaction, topic: Topic, thread_id: str) -> None:
-        await tx.execute("SELECT pg_notify(?, ?)", [_CHANNEL, f"{self._name} {topic} {thread_id}"])
+        await tx.execute(f"SELECT {_NOTIFY}", [f"{self._name} {topic} {thread_id}"])
+
+    def returning(self, topic: Topic, thread_id: str) -> Condition:
+        return f" RETURNING {_NOTIFY}", [f"{self._name} {topic} {thread_id}"]
 
     def subscribe(self, receive: Callable[[Topic, str], None]) -> None:
         self._receivers.append(receive)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from graphgen_server.backend import Lease, Signals
 from graphgen_server.clock import now
 from graphgen_server.storage.database import Queries
 
@@ -29,12 +30,17 @@ class Frame(NamedTuple):
         return len(self.data) + 200  # about what the objects take
 
 
-async def store(queries: Queries, thread_id: str, frames: Sequence[Frame], seconds: float) -> None:
+async def store(
+    queries: Queries, signals: Signals | None, lease: Lease, frames: Sequence[Frame], seconds: float, is_held: bool
+) -> None:
+    """One statement, since a stream makes many. It stores nothing under a lease that has ended, unless `is_held`."""
     batch = msgspec.msgpack.encode([frame[2:] for frame in frames])
+    fence, token = ("", []) if is_held else (f" AND holder = ?{queries.dialect.for_share}", [lease.token])
+    telling, told = signals.returning("frames", lease.thread_id) if signals else ("", [])
     await queries.execute(
-        "INSERT INTO frames (thread_id, last_id, run_id, expires_at, batch) VALUES (?, ?, ?, ?, ?) "
-        "ON CONFLICT DO NOTHING",
-        [thread_id, frames[-1].id, frames[-1].run_id, now(seconds), batch],
+        "INSERT INTO frames (thread_id, last_id, run_id, expires_at, batch) "
+        f"SELECT thread_id, ?, ?, ?, ? FROM threads WHERE thread_id = ?{fence} ON CONFLICT DO NOTHING{telling}",
+        [frames[-1].id, frames[-1].run_id, now(seconds), batch, lease.thread_id, *token, *told],
     )
 
 

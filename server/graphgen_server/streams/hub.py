@@ -33,13 +33,10 @@ class Hub:
             for reader in readers:
                 reader.look_again()
 
-    async def tell_others(self, tx: Transaction, thread_id: str) -> None:
-        if self.signals:
-            await self.signals.send(tx, "frames", thread_id)
-
     async def announce(self, tx: Transaction, thread_id: str) -> None:
         """For a change that ends streams and has no frame: a waiting run is cancelled, or the thread is deleted."""
-        await self.tell_others(tx, thread_id)
+        if self.signals:
+            await self.signals.send(tx, "frames", thread_id)
         tx.after_commit(lambda: self.wake(thread_id))
 
     def close(self) -> None:

@@ -8,8 +8,7 @@ from typing import Any, Self
 
 from graphgen_server.backend import Lease
 from graphgen_server.encoding import dumps
-from graphgen_server.errors import Superseded, Unavailable
-from graphgen_server.storage import threads
+from graphgen_server.errors import Unavailable
 from graphgen_server.storage.database import Transaction
 from graphgen_server.streams import frames
 from graphgen_server.streams.frames import IDS_PER_TURN, Frame
@@ -76,8 +75,7 @@ class Writer:
         """Store what is left in the transaction that ends the lease. Readers get `last` once that has committed."""
         closing = [Frame(self.last_id + n, self.run_id, event, dumps(data)) for n, (event, data) in enumerate(last, 1)]
         if self.is_stored and (rest := [*(self.unsaved if keeps_earlier else ()), *closing]):
-            await frames.store(tx, self.lease.thread_id, rest, self.lifetime)
-            await self.hub.tell_others(tx, self.lease.thread_id)
+            await frames.store(tx, self.hub.signals, self.lease, rest, self.lifetime, is_held=True)
 
         def deliver() -> None:
             for frame in closing:
@@ -98,19 +96,16 @@ class Writer:
             self._stop_timer()
             if not (self.is_open and (batch := self.unsaved[:])):
                 return
-            with suppress(Unavailable, Superseded):  # the next batch has these too; or the run is about to be stopped
-                async with self.hub.database.transaction() as tx:
-                    await threads.hold(tx, self.lease)
-                    await frames.store(tx, self.lease.thread_id, batch, self.lifetime)
-                    await self._trim(tx, batch)
-                    await self.hub.tell_others(tx, self.lease.thread_id)
+            with suppress(Unavailable):  # the next batch has these too
+                await frames.store(self.hub.database, self.hub.signals, self.lease, batch, self.lifetime, is_held=False)
                 del self.unsaved[: len(batch)]
+                await self._trim(batch)
 
-    async def _trim(self, tx: Transaction, batch: list[Frame]) -> None:
+    async def _trim(self, batch: list[Frame]) -> None:
         self.saved_bytes += sum(frame.size for frame in batch)
         if self.saved_bytes - self.marks[-1][1] > LOG_BYTES // 16:
             self.marks.append((batch[-1].id, self.saved_bytes))
         while len(self.marks) > 2 and self.saved_bytes - self.marks[0][1] > LOG_BYTES:
             self.marks.popleft()
             sql = "DELETE FROM frames WHERE thread_id = ? AND run_id = ? AND last_id <= ?"
-            await tx.execute(sql, [self.lease.thread_id, self.run_id, self.marks[0][0]])
+            await self.hub.database.execute(sql, [self.lease.thread_id, self.run_id, self.marks[0][0]])
