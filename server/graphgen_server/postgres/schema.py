@@ -1,6 +1,6 @@
 """The tables that Postgres has besides the server's own. Workers that start together migrate one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import psycopg
 from langgraph.checkpoint.postgres.base import MIGRATIONS as SAVER_MIGRATIONS
@@ -9,6 +9,7 @@ from procrastinate.schema import SchemaManager
 
 from graphgen_server.errors import StartupError
 from graphgen_server.postgres.database import SCHEMA, PostgresDatabase
+from graphgen_server.storage.migrations import MIGRATIONS as SERVER_MIGRATIONS
 from graphgen_server.storage.migrations import Migration, migrate
 
 _FIRST = (
@@ -42,27 +43,31 @@ _FIRST = (
     $$""",
 )
 
-MIGRATIONS: Sequence[Migration] = (_FIRST,)
+
+def _in_transaction(statements: Sequence[str]) -> list[Migration]:
+    """The libraries' own `setup()` takes no lock, and a crash can leave it half done."""
+    return [[each.replace(" CONCURRENTLY", "")] for each in statements]
 
 
-async def set_up(database: PostgresDatabase) -> None:
+PARTS: Mapping[str, Sequence[Migration]] = {
+    "server": SERVER_MIGRATIONS,
+    "saver": _in_transaction(SAVER_MIGRATIONS),
+    "store": _in_transaction(STORE_MIGRATIONS),
+    # This is the schema of the procrastinate that is pinned. A later pin must add that release's migrations.
+    "queue": [[SchemaManager.get_schema()]],
+    "postgres": [_FIRST],
+}
+
+
+async def set_up(database: PostgresDatabase, parts: Mapping[str, Sequence[Migration]] = PARTS) -> None:
     try:
         async with database.transaction() as tx:
             await database.lock_schema(tx)
             # CREATE SCHEMA IF NOT EXISTS would ask for a right that is not needed once an admin has made it.
             if not await tx.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", [SCHEMA]):
                 await tx.execute(f"CREATE SCHEMA {SCHEMA}")
-        await migrate(database)
-        await migrate(database, "saver", _in_transaction(SAVER_MIGRATIONS))
-        await migrate(database, "store", _in_transaction(STORE_MIGRATIONS))
-        # This is the schema of the procrastinate that is pinned. A later pin must add that release's migrations.
-        await migrate(database, "queue", [[SchemaManager.get_schema()]])
-        await migrate(database, "postgres", MIGRATIONS)
+        for part, migrations in parts.items():
+            await migrate(database, part, migrations)
     except psycopg.Error as error:
         remedy = f'The user needs CREATE on the database, or to own a schema named "{SCHEMA}".'
         raise StartupError(f"Cannot set up the tables: {error.diag.message_primary}. {remedy}") from None
-
-
-def _in_transaction(statements: Sequence[str]) -> list[Migration]:
-    """The libraries' own `setup()` takes no lock, and a crash can leave it half done."""
-    return [[each.replace(" CONCURRENTLY", "")] for each in statements]
