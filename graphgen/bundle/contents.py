@@ -35,7 +35,7 @@ def bundle_files(build: Build, selection: Selection, *, is_archive: bool) -> dic
         if PurePosixPath(name).parts[0].removesuffix(".py") in (RUNTIME, loader.VENDOR):
             raise refusal(f"the program has a file {name}, and a bundle needs that name", remedy="Rename it.")
     if _MAIN not in program:
-        program[_MAIN] = _main(build.project.targets[0].module)
+        program[_MAIN] = main_script(build.project.targets[0].module)
     ours = _runtime(selection, is_archive) | (dict(_msgpack()) if selection.imports("msgpack") else {})
     files = program | ours
     for name, source in list(files.items()):
@@ -47,7 +47,7 @@ def bundle_files(build: Build, selection: Selection, *, is_archive: bool) -> dic
     return dict(sorted(files.items()))
 
 
-def _main(module: str) -> bytes:
+def main_script(module: str) -> bytes:
     templates = Environment(loader=PackageLoader("graphgen.templates", ""), undefined=StrictUndefined)
     return templates.get_template("bundle_main.py.j2").render(mark=MARK, module=literal(module)).encode() + b"\n"
 

@@ -11,6 +11,7 @@ from graphgen.bundle import Bundle, bundle_program
 from graphgen.bundle.layers import ALL, LAYERS
 from graphgen.cli import FINE, requirements
 from graphgen.cli.options import TARGET_HELP, add_build_options
+from graphgen.cli.pack import add_pack_options, run_pack, wants_packing
 from graphgen.diagnostics import shown
 
 
@@ -32,12 +33,15 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
         help=f"also hold this layer, for code outside the bundle (may be repeated): {', '.join(LAYERS)} or {ALL}",
     )
     requirements.add_requirements_option(parser)
+    add_pack_options(parser)
     add_build_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
     requirements.check_requirements_file(arguments)
+    if wants_packing(arguments):
+        return run_pack(arguments)
     bundle = bundle_program(
         arguments.targets,
         arguments.output,

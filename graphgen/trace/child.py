@@ -230,6 +230,7 @@ class _Child:
             reached=frozenset(recorder.reached),
             modules=modules,
             libraries=libraries,
+            import_order=watcher.import_order(),
             imports=frozenset(watcher.imports),
             makers=library_makers(libraries) if watcher.needs_alias else frozenset(),
             subclasses=frozenset(subclass_names()),

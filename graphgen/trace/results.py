@@ -55,6 +55,7 @@ class Trace:
     reached: frozenset[Site]  # first-party lines that made a builder call, or led to a builder's being made
     modules: Mapping[str, Path]  # the first-party modules that were loaded
     libraries: frozenset[str]  # the top-level names of the other modules that were
+    import_order: tuple[str, ...]  # every module that was loaded
     imports: frozenset[tuple[str, str]]  # (importer, imported), by their top-level names
     makers: frozenset[tuple[str, str]]  # (library, name) of the functions and classes that may build a graph
     subclasses: frozenset[str]  # the names of the classes that derive from `StateGraph`

@@ -28,6 +28,7 @@ class Watcher:
         self.is_on = True
         self.needs_alias = False
         self.imports: set[tuple[str, str]] = set()
+        self.sought: dict[str, None] = {}  # modules, in the order in which their imports began
         # Each is true for a path while the program has named it by relative paths only.
         self.read: dict[str, bool] = {}
         self.written: dict[str, bool] = {}
@@ -38,6 +39,7 @@ class Watcher:
 
     def install(self) -> None:
         sys.addaudithook(self._audit)
+        sys.meta_path.insert(0, self)
         # A finder would see only the first import of each module, whoever made it.
         plain_import = builtins.__import__
 
@@ -66,6 +68,13 @@ class Watcher:
                 write_bytecode(loader, *args, **keywords)
 
         SourceFileLoader.set_data = write_only_for_libraries  # type: ignore[method-assign, assignment]
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        self.sought[name] = None
+
+    def import_order(self) -> tuple[str, ...]:
+        """Those that were loaded before the program began come last."""
+        return tuple(name for name in {**self.sought, **sys.modules} if name in sys.modules)
 
     def files_read(self) -> dict[Path, bool]:
         """With those of a folder that was listed, unless it is one that holds the whole program."""

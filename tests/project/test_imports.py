@@ -34,7 +34,7 @@ COMPILER = [
     "emit",
     "build",
     "review bundle",
-    "wheel",
+    "wheel pack",
     "cli __main__ pytest_plugin",
 ]
 

@@ -1,0 +1,160 @@
+"""The distributions that a packed program holds, and their files."""
+
+from __future__ import annotations
+
+import csv
+import io
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib import metadata
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path, PurePosixPath
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+import graphgen_runtime
+from graphgen import limits
+from graphgen.build import Build
+from graphgen.diagnostics import Diagnostic, refusal
+from graphgen.emit.installed import Installed
+from graphgen.pack.native import stripped
+from graphgen.project.model import is_foreign_folder
+from graphgen.project.resolving import installed_at
+
+_OURS = frozenset(("langgraph", "graphgen", "graphgen-runtime"))
+# These say how and from where a distribution was installed on this machine, or speak only to type checkers.
+_OF_NO_USE = frozenset(("INSTALLER", "REQUESTED", "direct_url.json", "py.typed"))
+_CFFI = "_cffi_backend"
+
+
+@dataclass
+class Libraries:
+    versions: dict[str, str] = field(default_factory=dict)
+    pins: list[str] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)  # by their place, as in site-packages
+    executable: set[str] = field(default_factory=set)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    size: int = 0
+    left_out: set[str] = field(default_factory=set)  # what the trace found and imported, though nothing requires it
+    direct: set[str] = field(default_factory=set)  # the top-level names of those that the program or the user names
+
+    def add(self, place: str, file: Path) -> None:
+        if file.suffix == ".pyc" and "__pycache__" in file.parts or file.name in _OF_NO_USE or not file.is_file():
+            return
+        self.size += file.stat().st_size
+        if self.size > limits.PACKED_BYTES:
+            message = f"the libraries have over {limits.PACKED_BYTES // 10**9} GB, which is too much to pack"
+            raise refusal(message, file, "Bundle without --pack, and install them beside the bundle.")
+        data = file.read_bytes()
+        self.files[place] = stripped(data) if ".so" in file.suffixes else data
+        if file.stat().st_mode & 0o100 and file.suffix != ".py":
+            self.executable.add(place)
+
+    def add_tree(self, top: Path) -> None:
+        pending = [top]
+        for path in pending:
+            if not path.is_dir():
+                self.add(path.relative_to(top.parent).as_posix(), path)
+            elif path is top or not is_foreign_folder(path):
+                pending += sorted(path.iterdir())
+
+    def tops(self) -> set[str]:
+        """The names that can be imported."""
+        code = (name for name in self.files if name.endswith((".py", *EXTENSION_SUFFIXES)))
+        return {top for name in code if (top := name.partition("/")[0].partition(".")[0]).isidentifier()}
+
+
+def gather(build: Build, added: Iterable[str]) -> Libraries:
+    """What the program imports or declares, and all that those require. `added` are the user's own requirements."""
+    installed, libraries = Installed(), Libraries()
+    libraries.add_tree(Path(graphgen_runtime.__file__).parent)
+    given = [_given(text, installed) for text in added]
+    wanted = [*_required(build, installed, libraries), *given]
+    for name in sorted(_closure(wanted, installed, build.project.local_names)):
+        distribution = installed.get(name)
+        assert distribution
+        libraries.versions[name] = distribution.version
+        libraries.pins.append(installed.pinned(Requirement(name)))
+        _add_distribution(libraries, name, distribution, installed)
+    # An editable install, or a folder on PYTHONPATH, lists no files.
+    bare = {name.partition(".")[0] for name in build.requirements.not_installed}
+    loaded = build.trace.libraries - {"langgraph", *sys.stdlib_module_names}
+    bare |= {top for top in loaded if not installed.suppliers(top).isdisjoint(libraries.versions)}
+    for top in sorted(bare - libraries.tops() - {"langgraph", *sys.stdlib_module_names}):
+        if place := installed_at(top, besides=build.project.working_folder):
+            libraries.add_tree(place)
+    if _CFFI not in libraries.tops():  # a module that cffi made cannot load without it
+        native = [name for name in libraries.files if name.endswith(tuple(EXTENSION_SUFFIXES))]
+        for name in native:
+            if (
+                b"_cffi_backend\0" in libraries.files[name]
+                and b"_init_cffi_1_0_external_module" in libraries.files[name]
+            ):
+                del libraries.files[name]
+    named = {canonicalize_name(each.name) for each in given} | {each.name for each in build.requirements.distributions}
+    libraries.direct = {top for top in libraries.tops() - {"langgraph"} if named & installed.suppliers(top)}
+    tops = libraries.tops()
+    importers = tops | {name.partition(".")[0] for name in build.trace.modules}
+    libraries.left_out = {
+        top for importer, top in build.trace.imports if importer in importers and top in loaded - tops
+    }
+    return libraries
+
+
+def _required(build: Build, installed: Installed, libraries: Libraries) -> Iterator[Requirement]:
+    needs = build.requirements
+    (_runtime, *first), *others = needs.commands
+    texts = [text for command in (first, *others) for text in command if not text.startswith("-")]
+    for requirement in map(Requirement, (*texts, *needs.only_declared, "msgpack")):
+        if installed.get(canonicalize_name(requirement.name)):
+            yield requirement
+        else:
+            message = f"the project declares {requirement.name}, which is not installed here and so is not packed"
+            libraries.warnings.append(Diagnostic(message, None, "If it is needed, install it first.", "warning"))
+
+
+def _given(text: str, installed: Installed) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise refusal(f'"{text}" does not name a distribution', remedy="--library takes NAME or NAME[EXTRA].") from None
+    name = canonicalize_name(requirement.name)
+    if name in _OURS:
+        raise refusal(f"{name} cannot be packed", remedy="The runtime, which is always packed, takes its place.")
+    if not installed.get(name) or not requirement.specifier.contains(installed.version(name), prereleases=True):
+        raise refusal(f"{text} is not installed here, so it cannot be packed", remedy="Install it first.")
+    return requirement
+
+
+def _closure(wanted: list[Requirement], installed: Installed, local: Collection[str]) -> set[str]:
+    seen = set()
+    for requirement in wanted:
+        name = canonicalize_name(requirement.name)
+        if (key := (name, frozenset(requirement.extras))) not in seen and name not in _OURS and installed.get(name):
+            seen.add(key)
+            wanted += installed.requirements(name, requirement.extras)
+    return {name for name, _ in seen if name not in local}
+
+
+def _add_distribution(
+    libraries: Libraries, name: str, distribution: metadata.Distribution, installed: Installed
+) -> None:
+    if distribution.files is None:
+        message = f"{name} was installed with no list of its files, so it cannot be packed"
+        raise refusal(message, remedy="Install it with pip or uv, in a virtual environment.")
+    places = [each for each in distribution.files if ".." not in each.parts and not each.is_absolute()]
+    for place in places:
+        if place.suffix != ".pth" and not place.name.startswith("__editable__"):
+            libraries.add(place.as_posix(), Path(str(distribution.locate_file(place))))
+        elif place.suffix == ".pth" and not installed.origin(name):
+            message = f"{name} has {place}, which Python runs at start-up only in site-packages, and not when packed"
+            libraries.warnings.append(Diagnostic(message, None, "Check that the program works without it.", "warning"))
+    for record in (place.as_posix() for place in places if place.name == "RECORD"):
+        if PurePosixPath(record).parent.suffix == ".dist-info":  # its sizes and hashes are no longer true
+            rows = io.StringIO()
+            csv.writer(rows, lineterminator="\n").writerows(
+                (each, "", "") for each in places if str(each) in libraries.files
+            )
+            libraries.files[record] = rows.getvalue().encode()

@@ -1,0 +1,77 @@
+"""Runs the probe on a folder of packed libraries, in a new process each time."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Set
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from graphgen.build import Build
+from graphgen.diagnostics import refusal
+from graphgen.pack import probe
+
+_SWITCH = "GRAPHGEN_WAITING"
+_SLOWER_THAN_TRACE = 10  # the probe looks into everything that it imports
+_TAIL_LINES = 12
+_COMMAND = """\
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+spec = spec_from_file_location("graphgen_probe", sys.argv.pop(1))
+sys.modules[spec.name] = module_from_spec(spec)
+__import__("graphgen_probe.main").main.main(*sys.argv[1:])
+"""
+
+
+class Trial:
+    def __init__(self, scratch: Path, build: Build, timeout: float) -> None:
+        self.scratch, self.folder, self.build = scratch, scratch / "packed", build
+        self.timeout = timeout * _SLOWER_THAN_TRACE
+
+    def place(self, files: Mapping[str, bytes], executable: Set[str] = frozenset()) -> None:
+        for name, data in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).touch(0o777 if name in executable else 0o666)
+            (self.folder / name).write_bytes(data)
+
+    def ask(self, job: str, *, waits: bool = False, **details: Any) -> dict[str, Any]:
+        request, answer, printed = (self.scratch / name for name in ("request", "answer", "printed"))
+        setup = {"alias": self.build.setup.alias, "real_storage": self.build.setup.real_storage}
+        request.write_bytes(marshal.dumps({"job": job, "folder": str(self.folder), **setup, **details}))
+        answer.unlink(missing_ok=True)
+        env = {
+            name: value for name, value in os.environ.items() if not name.startswith("PYTHON") or name == "PYTHONHOME"
+        }
+        env = {**self.build.project.env, **env, "PYTHONHASHSEED": "0", _SWITCH: "on" if waits else "off"}
+        command = [sys.executable, *"-S -s -P -B -u -c".split(), _COMMAND, probe.__file__, str(request), str(answer)]
+        with printed.open("wb") as output:
+            child = subprocess.Popen(
+                command,
+                cwd=self.build.project.working_folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        try:
+            how = f"ended with exit status {child.wait(self.timeout)}"
+        except subprocess.TimeoutExpired:
+            how = f"was still running after {self.timeout:g} s"
+        finally:
+            if hasattr(os, "killpg"):  # with whatever a library started
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)
+            child.kill()
+            child.wait()
+        if child.returncode or not answer.exists():
+            lines = printed.read_text(errors="replace").splitlines()[-_TAIL_LINES:]
+            remedy = "Keep the library at fault as it is with --eager PACKAGE, or give it longer with --timeout."
+            message = f"a process that imported the packed libraries {how}"
+            raise refusal(message, remedy="\n".join([remedy, *(f"    | {line}" for line in lines)]))
+        return marshal.loads(answer.read_bytes())
