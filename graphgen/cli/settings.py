@@ -19,6 +19,8 @@ Parsers = Mapping[str, argparse.ArgumentParser]
 _PATHS = ("FILE", "OUT", "FOLDER", "SCRIPT", "DB", "PATH|URL", LANGGRAPH_JSON)  # by their metavar
 _NUMBERS = ("N", "SECONDS")
 _ARCHIVES = (".pyz", ".zip")
+# For a bare command. Under `build`, since setuptools would take any other new folder for a package.
+_OUTPUTS = {"compile": "build/compiled", "bundle": "build/bundle"}
 _EPILOG = f"Options can also be set under [tool.graphgen] in {PYPROJECT}. --no-FLAG turns a flag of that file off."
 
 
@@ -41,6 +43,8 @@ def parse(parser: argparse.ArgumentParser, commands: Parsers, argv: Sequence[str
     settings = _for_command(table, arguments.command, own)
     if (folder / LANGGRAPH_JSON).is_file():
         settings.setdefault("targets" if "targets" in own else "project", LANGGRAPH_JSON)
+    if arguments.command in _OUTPUTS and "targets" not in typed and "output" not in table:
+        settings.setdefault("output", _OUTPUTS[arguments.command])
     arguments.from_settings = set()
     for key, action in own.items():
         if action.dest not in typed and key in settings:

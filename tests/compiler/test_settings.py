@@ -79,6 +79,12 @@ def test_the_shared_output_goes_to_the_commands_that_can_write_it(given, output,
         assert found.output == output if command in takers else f"{command} needs --output" in found
 
 
+def test_only_a_bare_command_has_a_default_output(given):
+    assert given({"langgraph.json": LANGGRAPH_JSON}, "compile").output == "build/compiled"
+    assert given('targets = "a.py"', "bundle", "src").output == str(given.source / "build/bundle")
+    assert "compile needs --output" in given("", "compile app.py")
+
+
 def test_paths_are_from_the_files_folder(given):
     found = given(SETTINGS.replace("strict = true", r"env-file = 'keys\trace.env'"), "compile --exercise e.py", "src")
     assert found.targets == [str(given.source / "app.py"), "pkg.other:graph"]
