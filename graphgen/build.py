@@ -55,6 +55,7 @@ class Build:
     layout: Layout  # where each of those went
     wirings: tuple[str, ...]  # every file that holds one
     included: frozenset[Path]  # the sources that it holds because they were opened, or named by --include
+    mentioned: frozenset[Path]  # the files that its code names, in an import or by a path
     removed: tuple[str, ...] = ()  # stale files of an earlier compile
     diff: str = ""  # with `check`: how the output on disk differs; empty if it is current
 
@@ -236,6 +237,7 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         layout=layout,
         wirings=tuple(emitted.wirings),
         included=frozenset(sources.loose),
+        mentioned=frozenset((*files_named(project, sources, selection), *sources.imported())),
     )
 
 

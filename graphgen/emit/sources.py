@@ -6,9 +6,10 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
+from itertools import accumulate
 from pathlib import Path
 
 from graphgen import limits
@@ -32,6 +33,12 @@ class Sources:
     own_tops: set[str] = field(default_factory=set)  # the top-level names that are first-party
     warnings: list[Diagnostic] = field(default_factory=list)
 
+    def imported(self) -> Iterator[Path]:
+        """The modules that some import names, in a function too, with the packages that hold them."""
+        imports = {each.dotted for module in self.modules.values() for each in module.imports if not each.is_for_typing}
+        names = {name for dotted in imports for name in accumulate(dotted.split("."), "{}.{}".format)}
+        return (file for file, root in self.rooted if file in self.modules and module_name(file, root) in names)
+
 
 def gather(project: Project, trace: Trace, selection: Selection, include: Iterable[str]) -> Sources:
     """Each first-party package whole, the top-level modules that any import reaches, and the files that were opened."""
@@ -45,6 +52,8 @@ def gather(project: Project, trace: Trace, selection: Selection, include: Iterab
     for name, file in sorted(trace.modules.items()):
         if file in used and (root := _root_of(name, file)):
             gatherer.add_module(file, root)
+    for file, root in project.extra_modules:
+        gatherer.add_module(file, root)
     for file in sorted(used):
         if file not in gatherer.files and selection.takes(file):
             gatherer.add(file, None)

@@ -49,6 +49,7 @@ class Project:
     dependencies: tuple[str, ...] = ()  # the requirements that it declares
     local_names: frozenset[str] = frozenset()  # the distributions whose source is in `owned`
     server: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the manifest's settings for a server
+    extra_modules: tuple[tuple[Path, Path], ...] = ()  # (file, import root): linked, though no target leads to them
 
     @property
     def name(self) -> str:

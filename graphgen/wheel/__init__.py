@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from graphgen.diagnostics import Diagnostic, refusal, stage
 
 if TYPE_CHECKING:
     from graphgen.build import Build
+    from graphgen.project import Project
     from graphgen.project.model import StrPath
 
 
@@ -32,7 +33,7 @@ def build_wheel(
     output: StrPath = "dist",
     *,
     isolated: bool = True,
-    config_settings: Iterable[str] = (),
+    config_settings: Sequence[str] = (),
     env_file: StrPath | None = None,
     **options: Any,
 ) -> Wheel:
@@ -55,18 +56,24 @@ def build_wheel(
         raise refusal("the output is not a folder", folder, "Give one, such as -o dist. The backend names the wheel.")
     project = discover(targets, env_file)
     home = backend.packaged_folder(project)
-    with tempfile.TemporaryDirectory(prefix="graphgen-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()
-        build = build_in_memory(project, scratch / "compiled", jit=False, **options)
-        contents = Contents(build, home)
-        with stage("Building the wheel"):
-            copy = mirror(home, scratch / "project", contents.replacements())
-            built = backend.run(copy, home, scratch, contents.beside_the_project(), isolated, config_settings)
-        archive = Archive.read(built)
+
+    def attempt(project: Project) -> tuple[Contents, str, Archive]:
+        with tempfile.TemporaryDirectory(prefix="graphgen-", ignore_cleanup_errors=True) as name:
+            scratch = Path(name).resolve()
+            contents = Contents(build_in_memory(project, scratch / "compiled", jit=False, **options), home)
+            with stage("Building the wheel"):
+                copy = mirror(home, scratch / "project", contents.replacements())
+                built = backend.run(copy, home, scratch, contents.beside_the_project(), isolated, config_settings)
+            return contents, built.name, Archive.read(built)
+
+    contents, name, archive = attempt(project)
+    if others := contents.beyond_the_targets(archive):  # only the backend can say what else the wheel holds
+        contents, name, archive = attempt(replace(project, extra_modules=others))
+    build = contents.build
     warnings = [*contents.warnings_of_the_build(), *contents.complete(archive)]
     saves_state = select(build, ()).imports("msgpack")
     requires = metadata.rewrite(archive, build, contents.private_names, saves_state)
-    file, data = folder / built.name, archive.zipped()
+    file, data = folder / name, archive.zipped()
     check_replaceable(file)
     write_whole(file, data)
     bringers = metadata.bringing_langgraph(requires)

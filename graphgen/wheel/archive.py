@@ -44,6 +44,10 @@ class Archive:
         places = {name.removeprefix(f"{data}purelib/").removeprefix(f"{data}platlib/"): name for name in self.files}
         return {place: name for place, name in places.items() if not place.startswith((data, f"{self.info}/"))}
 
+    def scripts(self) -> dict[str, bytes]:
+        folder = f"{self.info.removesuffix('.dist-info')}.data/scripts/"
+        return {name.removeprefix(folder): data for name, data in self.files.items() if name.startswith(folder)}
+
     def zipped(self) -> bytes:
         record = f"{self.info}/RECORD"
         # Signatures of the old RECORD go with it. Installers expect the metadata last.

@@ -60,7 +60,7 @@ def run(
     if done.returncode or len(wheels) != 1:
         lines = done.stdout.decode(errors="replace").replace(str(copy), str(home)).strip().splitlines()
         quoted = [f"    | {line}" for line in lines[-_QUOTED_LINES:]]
-        advice = f"Check that `python -m build --wheel` works in {shown(home / '.')}."
+        advice = f"Check that `python -m build --wheel` works in {shown(home / '.')}, or use `graphgen bundle`."
         if isolated:
             advice += " With no package index, install the backend and add --no-isolation."
         raise refusal("the project's build backend failed", remedy="\n".join([f"{advice} It last printed:", *quoted]))

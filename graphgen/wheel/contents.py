@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -15,7 +16,8 @@ from graphgen.diagnostics import CompileError, Diagnostic, Site, shown, some_of
 from graphgen.emit.output import MARK
 from graphgen.emit.refusals import NOT_INSTALLED
 from graphgen.link.deep import with_deep_stack
-from graphgen.project.pyproject import distribution_name
+from graphgen.link.scopes import API_PACKAGES
+from graphgen.project.pyproject import distribution_name, source_folders
 from graphgen.wheel import loader
 from graphgen.wheel.archive import PRIVATE_PREFIX, Archive
 from graphgen.wheel.backend import project_around
@@ -105,13 +107,29 @@ class Contents:
             **{place: self.files[place] for place in self.wirings - self.private if "/" not in place},
         }
 
+    def beyond_the_targets(self, archive: Archive) -> tuple[tuple[Path, Path], ...]:
+        """The wheel's other modules, with their import roots, if some of them use a library and so may need linking."""
+        roots = [*self.build.project.roots, *source_folders(self.home), self.home]
+        found, imports = [], set()
+        for place, data in self._other_modules(archive).items():
+            same = (root for root in roots if (root / place).is_file() and (root / place).read_bytes() == data)
+            if root := next(same, None):
+                found.append((root / place, root))
+                imports |= imported_tops(data)
+        own = map(_top, archive.importable())
+        return tuple(found) if imports.difference(sys.stdlib_module_names, own) else ()
+
+    def _other_modules(self, archive: Archive) -> dict[str, bytes]:
+        others = {place: archive.files[name] for place, name in archive.importable().items() if place not in self.files}
+        return {place: data for place, data in sorted(others.items()) if place.endswith(".py") and not _is_test(place)}
+
     def complete(self, archive: Archive) -> list[Diagnostic]:
         """Add to the backend's wheel what the program needs. The result is warnings."""
         held, trace = archive.importable(), self.build.trace
         tops = {_top(place) for place in held if "/" in place}
         targets = {target.file for target in self.build.project.targets}
         loaded = {*targets, *trace.modules.values()}
-        needed = {*loaded, *trace.files_read, *self.build.included}
+        needed = {*loaded, *trace.files_read, *self.build.included, *self.build.mentioned}
         lacking = {
             place: file
             for place, file in self.origins.items()
@@ -125,9 +143,13 @@ class Contents:
         for place, name in held.items():
             if place in self.private:  # the backend packs that dependency too, and did so from its plain source
                 archive.files[name] = self.files[place]
-        archive.files |= self.beside_the_project()
         left = {place: file for place, file in lacking.items() if place not in added}
-        return [*self._left_out(left, tops), *self._uncompiled(archive, held), *self._without_secrets(archive)]
+        warnings = [*self._left_out(left, tops), *self._uncompiled(archive), *self._without_secrets(archive)]
+        if unasked := sorted(shown(lacking[place]) for place in added if lacking[place] not in self.build.included):
+            message = f"the program uses these files, so they are added to the backend's: {some_of(unasked)}"
+            warnings.append(Diagnostic(message, None, severity="note"))
+        archive.files |= self.beside_the_project()
+        return warnings
 
     def _left_out(self, lacking: dict[str, Path], tops: set[str]) -> Iterator[Diagnostic]:
         site = Site(str(self.home / "pyproject.toml")) if (self.home / "pyproject.toml").is_file() else None
@@ -139,13 +161,16 @@ class Contents:
             message = f"the program uses files that are in no package of the wheel: {some_of(outside)}"
             yield Diagnostic(message, site, "Move them into a package, or deploy them beside the wheel.", "warning")
 
-    def _uncompiled(self, archive: Archive, held: dict[str, str]) -> Iterator[Diagnostic]:
-        others = {place: archive.files[name] for place, name in held.items() if place not in self.files}
-        others = {place: data for place, data in others.items() if place.endswith(".py") and not _is_test(place)}
-        users = [place for place, data in others.items() if imported_tops(data) & {"langgraph", "graphgen"}]
-        if users := sorted(place for place in users if self.package not in imported_tops(others[place])):
-            message = f"no target leads to these modules of the wheel, so they still need LangGraph: {some_of(users)}"
-            yield Diagnostic(message, None, "Give them as targets too.", "warning")
+    def _uncompiled(self, archive: Archive) -> Iterator[Diagnostic]:
+        """Scripts, and modules that the backend generates or moves. It may also have copied a compiled one."""
+        others = {**self._other_modules(archive), **archive.scripts()}
+        imports = {place: imported_tops(data) for place, data in others.items()}
+        users = [
+            place for place, tops in imports.items() if tops.intersection(API_PACKAGES) and self.package not in tops
+        ]
+        if users:
+            message = f"these files of the wheel are not compiled, so they still need LangGraph: {some_of(users)}"
+            yield Diagnostic(message, None, "Move their use of it into a module of the project.", "warning")
 
     def _without_secrets(self, archive: Archive) -> Iterator[Diagnostic]:
         project, trace = self.build.project, self.build.trace

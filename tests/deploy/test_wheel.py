@@ -82,6 +82,7 @@ optional-dependencies.dev = ["graphgen_runtime", "langgraph"]
 packages = ["shop"]
 package-dir = { "" = "src" }
 package-data = { shop = [".env"] }
+script-files = ["bin/tool"]
 dynamic.version.attr = "shop.VERSION"
 """
     graph = "from pathlib import Path\nfrom shop.parts import words\nimport packaging\n" + SMALL.replace(
@@ -96,6 +97,11 @@ dynamic.version.attr = "shop.VERSION"
         "src/shop/graph.py": graph,
         "src/shop/prompt.txt": "hello ",
         "src/shop/later.txt": "",
+        "src/shop/lazy.py": "def read(folder):\n    from .parts import lazy\n    return folder / 'named.txt'\n",
+        "src/shop/named.txt": "",
+        "src/shop/parts/lazy.py": "",
+        "src/shop/parts/unused.py": "",
+        "bin/tool": "#!python\nimport langgraph\n",
         "src/shop/asked.txt": "",
         "src/shop/.env": "KEY=secret",
         "src/shop/parts/words.py": 'LAST = "shop"\n',
@@ -120,7 +126,7 @@ build.targets.wheel = { packages = ["desk", "extras"], force-include."../NOTICE"
         "apps/desk/pyproject.toml": pyproject("hatchling", "desk", project, tools, ["hatch-vcs"]),
         "apps/desk/desk/__init__.py": "",
         "apps/desk/desk/graph.py": '"""It imports no LangGraph."""\nfrom kit import graph\n',
-        "apps/desk/extras/other.py": "import langgraph.graph\n",
+        "apps/desk/extras/other.py": SMALL.replace('say("a")', 'say("extra")'),
         "apps/kit/pyproject.toml": pyproject("hatchling", "kit", 'version = "1"\ndependencies = ["idna"]'),
         "apps/kit/kit/__init__.py": SMALL.replace('say("a")', 'say("desk")'),
     }
@@ -133,11 +139,12 @@ build.targets.wheel = { packages = ["desk", "extras"], force-include."../NOTICE"
 @pytest.mark.slow
 def test_the_wheel_has_the_backends_files_and_what_the_program_is_known_to_need(shop, tmp_path):
     assert shop.output.name == "my_shop-1.2-py3-none-any.whl"
-    names = "__init__.py graph.py shop_wiring.py prompt.txt asked.txt parts/words.py"
-    assert own_members(shop) == {f"shop/{name}" for name in names.split()}
+    names = "__init__.py graph.py shop_wiring.py prompt.txt asked.txt parts/words.py lazy.py named.txt parts/lazy.py"
+    assert own_members(shop) == {"my_shop-1.2.data/scripts/tool", *(f"shop/{name}" for name in names.split())}
     said = "\n".join(each.message for each in shop.warnings)
     assert "out of the wheel: " in said and "later.txt" in said and "shop/.env is an env file" in said
     assert "in no package of the wheel: " in said and "top.txt" in said
+    assert "they still need LangGraph: tool\n" in said and "added to the backend's: src/shop/named.txt" in said
 
 
 @pytest.mark.slow
@@ -157,10 +164,10 @@ def test_compiling_does_not_make_git_see_a_changed_tree(desk):
 
 
 @pytest.mark.slow
-def test_a_local_dependency_is_held_apart_and_an_uncompiled_module_is_named(desk, tmp_path):
+def test_a_local_dependency_is_held_apart_and_a_module_beyond_the_targets_is_compiled(desk, tmp_path):
     assert not any(name.startswith("kit") for name in members(desk))
     assert alone(f"from desk.graph import graph; {ANSWER}", unpacked(tmp_path, desk)) == "desk"
-    assert [each.message.rpartition(" ")[2] for each in desk.warnings] == ["extras/other.py"]
+    assert alone(f"from extras.other import graph; {ANSWER}", tmp_path) == "extra" and not desk.warnings
 
 
 def with_version(folder, version):
