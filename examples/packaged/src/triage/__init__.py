@@ -1,0 +1,1 @@
+"""An ordinary packaged LangGraph project. docs/wheel.md, docs/container.md and docs/uv.md ship it."""
