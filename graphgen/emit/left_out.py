@@ -30,6 +30,8 @@ _LISTINGS = {"iterdir": "*", "listdir": "*", "scandir": "*", "walk": "**/*"}
 _GLOBS = {"glob": "", "iglob": "", "rglob": "**/"}
 _FIELD = re.compile(r"\{\w*(?:[!:][^{}]*)?\}|%(?:\(\w+\))?\d*[sd]")
 _WITH_EXTENSION = re.compile(r"\*.*\.[\w\[\]]+$")
+_CROWD = 3
+_OUTSIDE = "the program reads it, but it is outside the project"
 _SUPPLY_IT = "If the program needs it, supply it where the program runs"
 
 
@@ -40,7 +42,14 @@ def files_left_out(
     seen = {*copied, *selection.named}
     read = {*trace.files_read, *trace.env_files, *trace.files_apart}
     reasons = {file: why for file in read - seen if (why := _why_not(file, selection))} | selection.left_out
-    for file in sorted(reasons.keys() - seen):
+    unseen = sorted(reasons.keys() - seen)
+    crowds = _crowds([file for file in unseen if reasons[file] == _OUTSIDE], project.folder)
+    for folder, files in crowds.items():
+        names = ", ".join(file.relative_to(folder).as_posix() for file in files)
+        message = f"not copied: the program reads these files, but they are outside the project: {names}"
+        remedy = "If the program needs them, supply them where the program runs."
+        yield Diagnostic(message, Site(str(folder)), remedy, "warning")
+    for file in sorted(set(unseen).difference(*crowds.values())):
         can_include = selection.can_include(file) and not selection.is_barred(file)
         remedy = _SUPPLY_IT + (", or add it with --include." if can_include else ".")
         yield Diagnostic(f"not copied: {reasons[file]}", Site(str(file)), remedy, "warning")
@@ -67,13 +76,22 @@ def files_named(project: Project, sources: Sources, selection: Selection) -> dic
     return found
 
 
+def _crowds(files: list[Path], project: Path) -> dict[Path, list[Path]]:
+    """The folders beside the project that hold several of these files. A warning for each would bury the others."""
+    groups: dict[Path, list[Path]] = {}
+    for file in files:
+        branch = next((each for each in reversed(file.parents) if not project.is_relative_to(each)), file)
+        groups.setdefault(branch, []).append(file)
+    return {Path(os.path.commonpath(group)): group for group in groups.values() if len(group) >= _CROWD}
+
+
 def _why_not(file: Path, selection: Selection) -> str:
     if selection.is_private(file):
         return "the program reads it, but it may hold secrets"
     if selection.is_litter(file):
         return ""
     if not selection.can_include(file):
-        return "the program reads it, but it is outside the project"
+        return _OUTSIDE
     is_hidden = file.name.startswith(".") or not selection.project.owns(file)
     return "the program reads it, but it is hidden, and may hold secrets" if is_hidden else ""
 

@@ -160,3 +160,12 @@ def test_what_was_read_and_may_be_secret_is_named_and_stays_out(tmp_path):
     assert not any(b"hunter2" in data for data in build.files.values())
     assert {*names[:2]} < space.compile(include=names[:2]).files.keys()
     assert "matches no file" in space.refusal(include=".env")
+
+
+def test_many_files_of_one_folder_outside_the_project_share_a_warning(tmp_path):
+    skills = [f"skills/public/{name}/SKILL.md" for name in "abc"]
+    reads = "".join(f"open('../{name}').close()\n" for name in (*skills, "config.yaml"))
+    space = Workspace(tmp_path, {"app.py": reads + SMALL, **{f"../{name}": "" for name in (*skills, "config.yaml")}})
+    crowd, lone = map(str, space.compile().warnings)
+    assert "public: warning: not copied" in crowd and "a/SKILL.md, b/SKILL.md, c/SKILL.md" in crowd
+    assert "config.yaml: warning: not copied" in lone
