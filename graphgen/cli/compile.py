@@ -50,7 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(warning, file=sys.stderr)
     listed = {"saves_state": True, "with_runtime": True}  # the runtime's distribution requires msgpack
     if not arguments.check:
-        print(*_what_was_written(build), *_what_it_needs(build), sep="\n")
+        advice = _what_it_needs(build, is_pinned=arguments.requirements is not None)
+        print(*_what_was_written(build), *advice, sep="\n")
         requirements.write_requirements(arguments, build, **listed)
     elif build.diff:
         print(build.diff, end="")
@@ -84,7 +85,7 @@ def _what_was_written(build: Build) -> Iterator[str]:
         yield "A shape that the trace did not see is wired when it is built. To compile it ahead, use --exercise."
 
 
-def _what_it_needs(build: Build) -> Iterator[str]:
+def _what_it_needs(build: Build, *, is_pinned: bool) -> Iterator[str]:
     needs = build.requirements
     names = ["graphgen-runtime", *map(str, needs.distributions)]
     yield f"It needs {', '.join(names)}. To install {'them' if needs.distributions else 'it'} without LangGraph:"
@@ -92,8 +93,10 @@ def _what_it_needs(build: Build) -> Iterator[str]:
     if needs.not_installed:
         yield f"It also imports {', '.join(needs.not_installed)}, which no distribution installed here supplies."
     if needs.only_declared:
-        others = some_of(list(needs.only_declared))
-        yield f"The project also lists {others}. No import names them: add any that it needs."
+        others = ", ".join(needs.only_declared)
+        yield f"The project also lists {others}. Nothing was seen to load them: add any that it needs."
+    if needs.distributions and not is_pinned:
+        yield "To pin all that these require too, and the project's other dependencies, add --requirements FILE."
 
 
 def _count(number: int, noun: str) -> str:

@@ -123,6 +123,18 @@ class Installed:
             self._needs[name] |= any(self.needs_langgraph(canonicalize_name(r.name)) for r in self.requirements(name))
         return self._needs[name]
 
+    def is_overridden(self, requirement: Requirement) -> bool:
+        """Whether it requires, directly or not, another release than is installed, as a lock with overrides has it."""
+        pending, seen = list(self.requirements(canonicalize_name(requirement.name), requirement.extras)), set()
+        for each in pending:
+            name = canonicalize_name(each.name)
+            if self.get(name) and not each.specifier.contains(self.version(name), prereleases=True):
+                return True
+            if (key := (name, frozenset(each.extras))) not in seen:
+                seen.add(key)
+                pending += self.requirements(name, each.extras)
+        return False
+
     def imports_langgraph(self, top: str, suppliers: set[str]) -> bool:
         """Whether a library, or one that it requires, has such an import. Monitoring tools do not declare it."""
         if not any(path.startswith((f"{top}/", f"{top}.py")) for name in suppliers for path in self._paths(name)):

@@ -88,21 +88,34 @@ def find_requirements(modules: Sequence[Module], own_tops: Set[str], trace: Trac
     ]
 
     direct = [wanted.get(each.name) or Requirement(each.name) for each in distributions]  # with the project's extras
-    whole, bare = _pins(direct, installed)
+    uses_langgraph |= any(each.needs_langgraph for each in distributions)
+    declared = [wanted[name] for name in sorted(wanted.keys() - {*OURS, *SERVER, *local})]
+    whole, bare = _pins([*direct, *_maybe_loaded(declared, trace, installed)], installed)
     undeclared = _imported_by(bare.keys(), trace, installed) - installed.with_dependencies(whole) - {*bare, *OURS}
-    whole |= {name: installed.pinned(Requirement(name)) for name in undeclared if not installed.needs_langgraph(name)}
+    more_whole, more_bare = _pins([Requirement(n) for n in undeclared if not installed.needs_langgraph(n)], installed)
+    whole, bare = more_whole | whole, more_bare | bare
     commands = [(own_source(), *sorted(whole.values()))]
     if bare:
         commands.append(("--no-deps", *sorted(bare.values())))
-    others = [wanted[name] for name in sorted(wanted.keys() - {*whole, *bare, *OURS, *SERVER, *local})]
+    others = [each for each in declared if canonicalize_name(each.name) not in {*whole, *bare}]
     return Requirements(
         tuple(distributions),
         tuple(commands),
         tuple(sorted(missing)),
-        uses_langgraph or bool(bare),
+        uses_langgraph,
         tuple(map(installed.pinned, others)),
         frozenset(users - own_tops),
     )
+
+
+def _maybe_loaded(declared: list[Requirement], trace: Trace, installed: Installed) -> list[Requirement]:
+    """A library may load a dependency of the project's by name, as SQLAlchemy does its driver.
+
+    A trace that ended early has not seen which, so then all that are installed count.
+    """
+    loaded = {name for top in trace.libraries - {"langgraph"} for name in installed.suppliers(top)}
+    names = ((each, canonicalize_name(each.name)) for each in declared)
+    return [each for each, name in names if name in loaded or (trace.stops and installed.get(name))]
 
 
 def _may_use_langgraph(name: str) -> bool:
@@ -127,20 +140,25 @@ def is_third_party(each: Import, own_tops: Set[str]) -> bool:
 
 
 def _pins(direct: list[Requirement], installed: Installed) -> tuple[dict[str, str], dict[str, str]]:
-    """pip cannot leave one requirement out, so whatever leads to `langgraph` is installed bare, beside all it needs."""
+    """What pip may install with its dependencies, and what it must install bare, beside all that it needs.
+
+    pip can neither leave a requirement out nor override one, so what leads to `langgraph` or an override is bare.
+    """
     whole: dict[str, str] = {}
     bare: dict[str, str] = {}
-    pending = list(direct)
+    pending, seen = list(direct), set()
     for requirement in pending:
         name = canonicalize_name(requirement.name)
+        if (key := (name, frozenset(requirement.extras))) in seen:
+            continue
+        seen.add(key)
         if name == "langgraph":
             pending += [Requirement(each) for each in BROUGHT_BY_LANGGRAPH if installed.get(each)]
-        elif not installed.needs_langgraph(name):
-            if name not in whole:  # pip would look for these in an index too
-                needed = installed.requirements(name, requirement.extras)
-                pending += [each for each in needed if installed.origin(canonicalize_name(each.name))]
+        elif not installed.needs_langgraph(name) and not installed.is_overridden(requirement):
+            needed = installed.requirements(name, requirement.extras)  # pip would look for these in an index too
+            pending += [each for each in needed if installed.origin(canonicalize_name(each.name))]
             whole[name] = max(installed.pinned(requirement), whole.get(name, ""), key=len)  # the longer has the extras
-        elif name not in bare:
+        else:
             bare[name] = installed.pinned(Requirement(name))
             pending += installed.requirements(name, requirement.extras)
     return whole, bare
