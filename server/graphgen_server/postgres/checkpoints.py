@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from graphgen_runtime.engine.storage.serializer import JsonPlusSerializer
 from graphgen_server.backend import Checkpoints, Lease
 from graphgen_server.errors import Superseded
+from graphgen_server.postgres.blocking import blocking
 from graphgen_server.postgres.database import PostgresDatabase
 from graphgen_server.postgres.saving import Saving, Value
 from graphgen_server.storage.database import Transaction
@@ -43,8 +44,11 @@ class FencedSaver(AsyncPostgresSaver):
 
     async def alist(self, config: Any, **options: Any) -> AsyncIterator[Any]:
         # All at once: a caller that reads more between two items would otherwise hold two connections.
-        for saved in [each async for each in super().alist(config, **options)]:
+        for saved in await self._all(config, options):
             yield saved
+
+    async def _all(self, config: Any, options: dict[str, Any]) -> Sequence[Any]:
+        return [each async for each in super().alist(config, **options)]
 
     async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         place = config["configurable"]
@@ -83,6 +87,21 @@ class FencedSaver(AsyncPostgresSaver):
             raise Superseded("this saver is only for reading")
         fields |= {"thread_id": str(place["thread_id"]), "ns": place["checkpoint_ns"], "id": id}
         await self.saving.store(self.lease, fields, values, replaces)
+
+    def get_tuple(self, config: Any) -> Any:
+        return blocking(self.aget_tuple(config))
+
+    def get_delta_channel_history(self, *, config: Any, channels: Sequence[str]) -> Any:
+        return blocking(self.aget_delta_channel_history(config=config, channels=channels))
+
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        return blocking(self.aput(config, checkpoint, metadata, new_versions))
+
+    def put_writes(self, config: Any, writes: Sequence[Any], task_id: str, task_path: str = "") -> None:
+        blocking(self.aput_writes(config, writes, task_id, task_path))
+
+    def list(self, config: Any, **options: Any) -> Iterator[Any]:
+        return iter(blocking(self._all(config, options)))
 
 
 def _fits_jsonb(value: Any) -> bool:

@@ -1,7 +1,10 @@
 """Connections to Postgres, and the server's SQL on them."""
 
+import asyncio
 import itertools
+import queue
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property, lru_cache
@@ -22,6 +25,7 @@ SCHEMA = "graphgen"  # so that the database may also have the project's own `thr
 _Result = TypeVar("_Result")
 _TRIES = 3
 _MOST_CONNECTIONS = 8
+_MOST_SPARES = 3
 _WAIT_SECONDS = 10.0  # for a connection, which covers a restart of Postgres
 _SCHEMA_LOCK = int.from_bytes(b"graphgen")
 # Unless the URL says otherwise. Without these, a connection to a machine that is gone hangs for many minutes.
@@ -33,6 +37,7 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
 }
+_OPTIONS: dict[str, Any] = {"autocommit": True, "prepare_threshold": 2, "row_factory": dict_row}
 # A worker that freezes in a transaction must lose its row locks, whether it was waiting or being sent rows.
 SESSION = (
     f"SET search_path = {SCHEMA}, public; SET idle_in_transaction_session_timeout = '8s'; "
@@ -97,15 +102,59 @@ class PostgresTransaction(Transaction):
         self.callbacks.append(callback)
 
 
+class _Spares:
+    """Connections for event loops other than the server's, to which the pool is bound. Each is made on first need."""
+
+    def __init__(self, conninfo: str) -> None:
+        self.conninfo = conninfo
+        self.free: queue.LifoQueue[Connection | None] = queue.LifoQueue()
+        for _ in range(_MOST_SPARES):
+            self.free.put(None)
+
+    async def getconn(self) -> Connection:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                return await self._take()
+            except queue.Empty:
+                await asyncio.sleep(0.005)
+            except psycopg.OperationalError:
+                await asyncio.sleep(0.25)
+        raise Unavailable(f"no connection within {_WAIT_SECONDS:g} seconds")
+
+    async def _take(self) -> Connection:
+        connection = self.free.get_nowait()
+        try:
+            if connection is None or connection.closed:
+                connection = await Connection.connect(self.conninfo, **_OPTIONS)
+                await _configure(connection)
+        except BaseException:
+            self.free.put(None)
+            raise
+        return connection
+
+    async def putconn(self, connection: Connection) -> None:
+        if connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            await connection.close()
+        self.free.put(connection)
+
+    async def drain(self) -> None:
+        with self.free.mutex:
+            idle = self.free.queue[:]
+            self.free.queue[:] = [None] * len(idle)
+        for connection in filter(None, idle):
+            await connection.close()
+
+
 class PostgresDatabase(Database):
     dialect = PostgresDialect()
 
     def __init__(self, conninfo: str) -> None:
-        self.conninfo = conninfo
+        self.conninfo, self.loop, self.spares = conninfo, asyncio.get_running_loop(), _Spares(conninfo)
         self.pool = AsyncConnectionPool(
             conninfo,
             connection_class=Connection,
-            kwargs={"autocommit": True, "prepare_threshold": 2, "row_factory": dict_row},
+            kwargs=_OPTIONS,
             configure=_configure,
             min_size=2,
             max_size=_MOST_CONNECTIONS,
@@ -114,10 +163,15 @@ class PostgresDatabase(Database):
             open=False,
         )
 
+    @property
+    def is_on_own_loop(self) -> bool:
+        return asyncio._get_running_loop() is self.loop
+
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
+        pool = self.pool if self.is_on_own_loop else self.spares
         try:
-            connection = await self.pool.getconn()
+            connection = await pool.getconn()
         except psycopg.Error as error:
             raise translated(error) from None
         try:
@@ -125,7 +179,7 @@ class PostgresDatabase(Database):
         except psycopg.Error as error:
             raise translated(error, connection) from None
         finally:
-            await self.pool.putconn(connection)
+            await pool.putconn(connection)
 
     async def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         async with self.connection() as connection:
@@ -182,3 +236,4 @@ async def open_database(url: str) -> AsyncIterator[PostgresDatabase]:
     database = PostgresDatabase(conninfo)
     async with database.pool:
         yield database
+    await database.spares.drain()

@@ -62,6 +62,7 @@ class Listener(Signals):
             finally:
                 await connection.close()
             await self._database.pool.drain()  # the others have gone too, and each would fail one request
+            await self._database.spares.drain()
             connection = await self._reconnect()
             log.warning("Connected to Postgres again")
             await self._database.pool.check()  # which also has it connect again

@@ -69,7 +69,8 @@ class Saving:
             size += len(data)
         fields |= {"leased": lease.thread_id, "token": lease.token, "run_id": lease.run_id, "values": places}
         save = _Save(fields, b"".join(value[3] for value in values))
-        if not replaces and size <= _LARGEST_SHARED and await self._with_others(save):
+        may_share = not replaces and size <= _LARGEST_SHARED and self._database.is_on_own_loop
+        if may_share and await self._with_others(save):
             return
         if not await self._database.patiently(lambda: self._send(_ALONE, [save], replaces)):
             raise Superseded(f"thread {lease.thread_id} has passed to another run")

@@ -1,13 +1,16 @@
 """LangGraph's Postgres store, on the server's connections and with no need of pgvector."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from langgraph.store.base import BaseStore, PutOp
 from langgraph.store.postgres.aio import AsyncPostgresStore
 
+from graphgen_server.embedding import is_only_async
 from graphgen_server.errors import StartupError
+from graphgen_server.postgres.blocking import blocking
 from graphgen_server.postgres.database import PostgresDatabase
 from graphgen_server.postgres.queue import check_job_is_held
 
@@ -51,15 +54,41 @@ def _with_floats(query: str, parameters: Sequence[Any]) -> Sequence[Any]:
     return [list(map(float, each)) if flag else each for each, flag in zip(parameters, is_vector, strict=True)]
 
 
+class _Embeddings:
+    """A model's async client is bound to the server's event loop, so a sync call uses its sync one."""
+
+    def __init__(self, model: Any, database: PostgresDatabase) -> None:
+        self.model, self.database = model, database
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+    async def aembed_documents(self, texts: list[str]) -> Any:
+        if self.database.is_on_own_loop:
+            return await self.model.aembed_documents(texts)
+        return self.model.embed_documents(texts)
+
+
 class Store(AsyncPostgresStore):
     # The inherited ones put all callers' operations in one batch, where one's bad value fails the others' too,
     # and where a write is no longer known to be a run's.
     aget, asearch, alist_namespaces = BaseStore.aget, BaseStore.asearch, BaseStore.alist_namespaces
     aput, adelete = BaseStore.aput, BaseStore.adelete
+    # And these refuse an async node.
+    get, put, delete = BaseStore.get, BaseStore.put, BaseStore.delete
+    search, list_namespaces = BaseStore.search, BaseStore.list_namespaces
 
     def __init__(self, database: PostgresDatabase, gap: str, **options: Any) -> None:
         super().__init__(database.pool, **options)  # type: ignore[arg-type]
         self.database, self.gap = database, gap
+        self.embeds_async = is_only_async(options.get("index"))
+        if self.embeddings and not self.embeds_async:
+            self.embeddings = _Embeddings(self.embeddings, database)  # type: ignore[assignment]
+
+    def batch(self, ops: Iterable[Any]) -> list[Any]:
+        if self.embeds_async and not self.database.is_on_own_loop:
+            return asyncio.run_coroutine_threadsafe(self.abatch(ops), self.loop).result()
+        return blocking(self.abatch(ops))
 
     @asynccontextmanager
     async def _cursor(self, *, pipeline: bool = False) -> AsyncIterator[Any]:

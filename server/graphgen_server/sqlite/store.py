@@ -8,12 +8,12 @@ from array import array
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager
-from inspect import iscoroutinefunction
 from typing import Any
 
 from langgraph.store.base import BaseStore, ensure_embeddings
 from langgraph.store.sqlite import AsyncSqliteStore, SqliteStore
 
+from graphgen_server.embedding import is_only_async
 from graphgen_server.errors import Unavailable
 from graphgen_server.sqlite.database import may_pass
 
@@ -94,7 +94,7 @@ class Store(AsyncSqliteStore):
     def __init__(self, connection: Any, thread: Executor, index: Any = None, ttl: Any = None) -> None:
         """`thread` is not of the loop's own pool, which plain nodes that wait for the store may have filled."""
         embed = index and index.get("embed")
-        self.thread, self.embeds_async = thread, iscoroutinefunction(embed) or iscoroutinefunction(type(embed).__call__)
+        self.thread, self.embeds_async = thread, is_only_async(index)
         # This store has its own name for `fields`.
         index = index and {**index, "text_fields": index.get("fields"), "embed": ensure_embeddings(embed)}
         self.plain = _Plain(connection, index=index, ttl=ttl)

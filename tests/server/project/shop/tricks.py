@@ -26,6 +26,20 @@ class Trick(TypedDict, total=False):
     result: Any
 
 
+def keep(state: Trick, runtime: Runtime):
+    runtime.store.put(("tricks", state["given"]), runtime.execution_info.task_id, {"text": "cat"})
+
+
+def count(state: Trick, runtime: Runtime):
+    return {"result": len(runtime.store.search(("tricks", state["given"]), query="cat"))}
+
+
+side_by_side = StateGraph(Trick).add_node(count)
+for name in "abcde":
+    side_by_side.add_node(name, keep).add_edge(START, name).add_edge(name, "count")
+side_by_side = side_by_side.compile()
+
+
 async def on_the_loop(state: Trick, runtime: Runtime):
     given = state.get("given")
     match state["do"]:
@@ -34,6 +48,8 @@ async def on_the_loop(state: Trick, runtime: Runtime):
             return {"result": [item.value for item in runtime.store.search(("tricks", given), query="cat")]}
         case "sync subgraph":
             return {"result": child.invoke({"text": given})["text"]}
+        case "sync threads":
+            return {"result": side_by_side.invoke({"given": given})["result"]}
         case "call back":
             parts = EARLY_CLIENT.runs.stream(None, "upper", input={"text": given})
             return {"result": [part.data["text"] async for part in parts if part.event == "values"]}
@@ -60,6 +76,8 @@ def in_a_thread(state: Trick, runtime: Runtime):
             return {"result": "late"}
         case "call back from a thread":
             return {"result": asyncio.run(get_client(api_key=None).runs.wait(None, "upper", input={"text": given}))}
+        case "a loop of its own":
+            return {"result": asyncio.run(side_by_side.ainvoke({"given": given}))["result"]}
         case "subgraph from a thread":
             runtime.store.put(("tricks", given), "key", {"text": child.invoke({"text": "dog"})["text"]})
             return {"result": runtime.store.get(("tricks", given), "key").value}
