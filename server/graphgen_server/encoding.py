@@ -17,7 +17,7 @@ from graphgen_runtime.values.control import Interrupt
 from graphgen_runtime.values.send import Send
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
-_SHOWN_AS_TEXT = (Decimal, PurePath, tzinfo, IPv4Address, IPv6Address, IPv4Network, IPv6Network, complex)
+_SHOWN_AS_TEXT = (PurePath, tzinfo, IPv4Address, IPv6Address, IPv4Network, IPv6Network, complex)
 _DEEPEST = 200  # levels; orjson stops at 255
 _ESCAPE = re.compile(r"\\(u0000|.)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -76,6 +76,8 @@ def _plain(value: Any) -> Any:
         return base64.b64encode(value).decode()
     if isinstance(value, BaseException):
         return failure(value)
+    if isinstance(value, Decimal):
+        return _number(value)
     if isinstance(value, float):
         return float(value)
     if isinstance(value, timedelta):
@@ -88,6 +90,12 @@ def _plain(value: Any) -> Any:
         if callable(getattr(value, method, None)):
             return getattr(value, method)()
     return None
+
+
+def _number(value: Decimal) -> int | float | None:
+    if not value.is_finite():
+        return None
+    return int(value) if value.adjusted() < 18 and value.same_quantum(1) else float(value)
 
 
 def _repaired(value: Any, above: set[int]) -> Any:

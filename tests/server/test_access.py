@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 from langgraph_sdk import errors
 
+from tests.server.routes import routes_left_out
+
 RUN = {"assistant_id": "upper", "input": {}}
 CRON = {**RUN, "schedule": "0 0 1 1 *"}
 
@@ -59,17 +61,21 @@ def test_no_route_reaches_another_users_things(http, owned, unique):
             for cron in owned.crons
             for method in ("GET", "PATCH", "DELETE")
         ],
-        *[("GET", A + path, None) for path in ("", "/graph", "/schemas", "/subgraphs")],
+        *[("GET", A + path, None) for path in ("", "/graph", "/schemas", "/subgraphs", "/subgraphs/a")],
         ("POST", f"{A}/versions", {}),
         ("POST", f"{A}/latest", {"version": 1}),
         ("POST", "/assistants", {"graph_id": "upper", "assistant_id": owned.assistant, "if_exists": "do_nothing"}),
         *[("POST", path, {**CRON, "assistant_id": owned.assistant}) for path in ("/runs/wait", "/runs/crons")],
+        *[("POST", path, {**RUN, "assistant_id": owned.assistant}) for path in ("/runs", "/runs/stream")],
+        ("DELETE", A, None),
     ]
+    assert all(route.endswith(("/search", "/count")) or "/store/" in route for route in routes_left_out(refused))
     # This name begins the owner's, which a prefix search must not mind.
     headers, before = {"Authorization": f"Bearer {unique[:-1]}.x", "Last-Event-ID": "-1"}, owned.everything()
     for method, path, body in refused:
         response = http.request(method, path, json=body, headers=headers)
-        assert response.status_code in (404, 409) and "private" not in response.text.lower(), (method, path)
+        assert response.status_code in ((403,) if (method, path) == ("DELETE", A) else (404, 409)), (method, path)
+        assert "private" not in response.text.lower(), (method, path)
     for kind in "threads", "assistants", "runs/crons":
         claim = {"metadata": {"owner": unique}}
         assert [http.post(f"/{kind}/{how}", json=claim, headers=headers).json() for how in ("search", "count")] == [
@@ -109,6 +115,18 @@ def test_a_stream_does_not_follow_an_id_to_its_next_owner(server, http, unique):
         server.connect().threads.update(thread, metadata={"owner": f"other{unique}"})
         second.runs.wait(thread, "upper", input={"text": "private"})
         assert b"private" not in followed.read()
+
+
+def test_runs_are_listed_only_for_one_who_may_read_their_thread(server, owned):
+    other = server.connect("narrow")
+    assert other.threads.search() == []
+    with pytest.raises(errors.NotFoundError):
+        other.runs.list(owned.thread)
+
+
+def test_a_filter_for_the_store_is_warned_of(server):
+    server.connect("reader").store.get_item(["a"], "key")
+    assert "a filter for the store, which has no effect" in server.output()
 
 
 def test_a_filter_may_ask_for_a_member_of_a_list(server, client, unique):

@@ -8,6 +8,8 @@ import uuid
 
 import pytest
 
+from tests.server.routes import routes_left_out
+
 RUN = {"assistant_id": "upper", "input": {}}
 
 
@@ -84,7 +86,7 @@ KEYS = [*TEXTS, "configurable", "checkpoint_id", "checkpoint_ns", "checkpoint_ma
 
 
 def valid_requests(thread, run, assistant, cron, place):
-    """One of each route that answers at once, with every field. No webhook: its mutations could name any host."""
+    """One of each route, with every field. No webhook: its mutations could name any host."""
     T, A, tags = f"/threads/{thread}", f"/assistants/{assistant}", {"a": "b", "n": [1]}
     config = {"configurable": tags, "tags": ["t"], "recursion_limit": 9, "metadata": tags}
     asked = {
@@ -151,7 +153,24 @@ def valid_requests(thread, run, assistant, cron, place):
             {"namespace_prefix": ["fuzz"], "filter": {"a": {"$gt": 1}, "b": 1}, "query": "a"},
         ),
         ("POST", "/store/namespaces", {"prefix": ["fuzz"], "suffix": ["*"], "max_depth": 2, "limit": 1, "offset": 0}),
+        *[("POST", path, {**asked, "after_seconds": 3600}) for path in ("/runs", f"{T}/runs")],
+        ("POST", "/runs/stream", asked),
+        ("POST", "/runs/crons", {**asked, **schedule, "on_run_completed": "keep"}),
+        *[("POST", f"/{kind}/count", {"metadata": tags}) for kind in ("assistants", "runs/crons")],
+        *[("GET", path, {"subgraphs": True, "recurse": True}) for path in (f"{T}/state", f"{A}/subgraphs")],
+        *[("GET", path, {}) for path in (A, f"{A}/schemas", f"{T}/runs/{run}", f"/runs/crons/{cron}")],
+        *[
+            ("GET", path, {"cancel_on_disconnect": False})
+            for path in (f"{T}/runs/{run}/join", f"/runs/{run}/join", f"/runs/{run}/stream")
+        ],
+        *[("DELETE", path, {}) for path in (f"/runs/crons/{cron}", f"{T}/runs/{run}", A)],
+        ("DELETE", T, {}),
+        ("GET", f"{T}/stream", {"stream_mode": "lifecycle"}),  # of a thread that has gone, or it would never end
     ]
+
+
+def test_every_route_has_a_valid_request():
+    assert routes_left_out(valid_requests(*"abcd", {"checkpoint_id": "e"})) == set()
 
 
 def odd(rng):
@@ -187,7 +206,7 @@ def test_no_mutation_of_a_valid_request_gets_a_500(server, http, seed, rounds):
         ):
             for _ in range(round and rng.randint(1, 2)):
                 body = mutated(body, rng)
-            if round and rng.random() < 0.05:
+            if round and rng.random() < 0.05 and path != f"/threads/{thread}":
                 path = f"{path.rpartition('/')[0]}/{rng.choice(['%00', '%ff', 'a%2Fb', '%F0%9F%98%80'])}"
             query = {key: str(value) for key, value in body.items()} if isinstance(body, dict) else None
             headers = {"Authorization": f"Bearer {name}.x", "Last-Event-ID": rng.choice(["-1", "7", "9" * 19, "x"])}
@@ -198,5 +217,6 @@ def test_no_mutation_of_a_valid_request_gets_a_500(server, http, seed, rounds):
             problem = method, path, body, response.text[:500]
             assert response.status_code < 500 and "Traceback" not in response.text, problem
             assert response.is_success or response.json()["detail"], problem
-            assert round or response.is_success or "cancel" in path, problem  # the first round changes nothing
+            is_refused_anyway = "cancel" in path or path in (f"/assistants/{assistant}", f"/threads/{thread}/stream")
+            assert round or response.is_success or is_refused_anyway, problem  # the first round changes nothing
     assert {200, 204, 404, 422} <= statuses

@@ -9,15 +9,19 @@ import sqlite3
 import tomllib
 import uuid
 from dataclasses import dataclass
+from typing import TypedDict
 
 import msgspec
 import pydantic
 import pytest
+from langgraph_sdk import Auth
 
 import graphgen_runtime
 import graphgen_server
 from graphgen_server.encoding import dumps, searchable
 from graphgen_server.errors import Refusal
+from graphgen_server.project.auth import Access, stored_user
+from graphgen_server.project.graphs import fit_context
 from graphgen_server.project.manifest import Served
 from graphgen_server.runs.webhook_policy import WebhookPolicy
 from graphgen_server.sqlite.database import open_database
@@ -43,7 +47,8 @@ CYCLE.append(CYCLE)
     ("value", "want"),
     [
         (Box({7}), {"held": [7]}),
-        ([b"hi", float("nan"), decimal.Decimal("1.5"), object(), Box], ["aGk=", None, "1.5", None, None]),
+        ([b"hi", float("nan"), decimal.Decimal("1.5"), object(), Box], ["aGk=", None, 1.5, None, None]),
+        ([decimal.Decimal(text) for text in (str(2**53 + 1), "1e999999", "sNaN")], [2**53 + 1, None, None]),
         (datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC), "2020-01-02T00:00:00+00:00"),
         ({uuid.UUID(int=1): collections.namedtuple("Point", "x")(1)}, {str(uuid.UUID(int=1)): {"x": 1}}),
         (Account(key="hidden", site="https://a.example"), {"key": None, "site": "https://a.example/"}),
@@ -54,6 +59,32 @@ CYCLE.append(CYCLE)
 )
 def test_every_value_has_a_json_form(value, want):
     assert json.loads(dumps(value)) == want
+
+
+class Badge:
+    __slots__ = ("identity", "level", "_token")
+
+    def __init__(self):
+        self.identity, self.level, self._token = "ada", 2, "s3cret"
+
+    def outranks(self, level):
+        return self.level > level
+
+
+def test_a_stored_user_has_its_objects_public_fields_and_methods():
+    auth = Auth()
+    auth.authenticate(Badge)
+    stored = asyncio.run(Access(auth).authenticate(None)).stored()
+    user = stored_user(stored)
+    assert (user["level"], user.outranks(1), hasattr(user, "rank"), "s3cret" in stored) == (2, True, False, False)
+
+
+def test_a_context_has_only_the_keys_of_its_schema_and_all_that_it_needs():
+    given = {"held": 1, "spare": 2}
+    assert fit_context(Box, given) == Box(1) and fit_context(None, given) == given
+    assert fit_context(TypedDict("Keys", {"held": int, "absent": int}), given) == {"held": 1}
+    with pytest.raises(TypeError, match="held"):
+        fit_context(Box, {})
 
 
 def test_only_a_real_nul_is_replaced():

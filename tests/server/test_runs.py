@@ -88,6 +88,27 @@ def test_what_a_graph_is_given(client, thread):
     assert client.runs.wait(None, "probe", input={})["tone"] == "plain"
 
 
+def test_a_runs_metadata_lies_over_its_threads_and_its_assistants(client):
+    made = client.assistants.create("probe", metadata=dict.fromkeys("abcd", "assistant"))["assistant_id"]
+    thread = client.threads.create(metadata=dict.fromkeys("bcd", "thread"))["thread_id"]
+    config = {"metadata": dict.fromkeys("cd", "config")}
+    seen = client.runs.wait(thread, made, input={}, config=config, metadata={"d": "run"})
+    for metadata in seen["metadata"], client.runs.list(thread)[0]["metadata"]:
+        assert [metadata[key] for key in "abcd"] == ["assistant", "thread", "config", "run"]
+
+
+def test_a_context_may_have_a_field_that_configurable_reserves(client, thread):
+    seen = client.runs.wait(thread, "probe", input={}, context={"tone": "in ", "thread_id": "mine"})
+    assert (seen["tone"], seen["keys"]["thread_id"]) == ("in mine", thread)
+
+
+def test_a_factory_has_the_ambient_config_and_the_headers_of_each_request(client, thread):
+    assert client.runs.wait(thread, "by_config", input={}, context={"word": "ambient"})["log"] == ["by_config None"]
+    for read, name in (client.threads.get_state, thread), (client.assistants.get_graph, "by_config"):
+        with pytest.raises(errors.BadRequestError, match="no such word"):
+            read(name, headers={"X-Word": "broken"})
+
+
 def test_a_factory_is_called_for_each_run_and_fails_only_its_own(client, thread):
     assert client.runs.wait(thread, "by_config", input={}, context={"word": "hi"})["log"] == ["hi"]
     failed = client.runs.wait(thread, "by_config", input={}, context={"word": "broken"}, raise_error=False)
@@ -117,6 +138,11 @@ def test_a_node_calls_its_own_server(client):
 def test_sync_calls_on_the_event_loop(client, unique):
     assert client.runs.wait(None, "trick", input={"do": "sync store", "given": unique})["result"] == [{"text": "cat"}]
     assert client.runs.wait(None, "trick", input={"do": "sync subgraph", "given": "a"})["result"] == "A"
+
+
+@pytest.mark.parametrize("how", ["sync threads", "a loop of its own"])
+def test_a_subgraph_that_uses_the_store_needs_no_turn_of_the_servers_loop(client, unique, how):
+    assert client.runs.wait(None, "trick", input={"do": how, "given": unique})["result"] == 5
 
 
 def test_sync_calls_from_a_plain_node(client, unique):

@@ -42,6 +42,7 @@ def test_a_webhook_gets_the_run_and_is_tried_again(client, thread, listener):
         path, headers, body = listener.calls.get(timeout=60)
         assert (path, headers["X-Token"], f"http://{headers['Host']}") == ("/done?k=1", "sesame", listener.url)
         assert (body["run_id"], body["status"], body["values"]["text"]) == (run["run_id"], "success", "A")
+        assert body["created_at"] < body["run_started_at"] < body["run_ended_at"] < body["webhook_sent_at"]
 
 
 def test_a_webhook_tells_of_a_failure_and_follows_no_redirect(server, client, listener):

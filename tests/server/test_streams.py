@@ -75,7 +75,9 @@ def test_tasks_checkpoints_and_debug(stream, thread):
     saved = [data for event, data in parts if event == "checkpoints"]
     assert [data["next"] for data in saved] == [["__start__"], ["check"], ["shout"], []]
     assert saved[1]["parent_config"] == saved[0]["config"] and saved[0]["config"]["configurable"]["thread_id"] == thread
-    assert [data["payload"] for event, data in parts if event == "debug" and data["type"] == "checkpoint"] == saved
+    debugged = [data["payload"] for event, data in parts if event == "debug" and data["type"] == "checkpoint"]
+    places = [(data.pop("parent_checkpoint"), data.pop("checkpoint")) for data in debugged]
+    assert debugged == saved and places[1] == tuple(data["config"]["configurable"] for data in saved[:2])
 
 
 def test_a_subgraphs_events_name_it(stream):

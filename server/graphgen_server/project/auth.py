@@ -3,8 +3,12 @@
 import asyncio
 import inspect
 import logging
+import sys
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from operator import attrgetter
+from types import FunctionType
 from typing import Any
 
 import orjson
@@ -12,21 +16,35 @@ from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from graphgen_server.encoding import dumps
+from graphgen_server.encoding import dumps, text
 from graphgen_server.errors import Refusal, StartupError, Unavailable
 from graphgen_server.storage.where import Filter
 
 log = logging.getLogger("graphgen.server")
+_BOUND_ON_USE = (FunctionType, property, classmethod, staticmethod)
 
 
 class User(dict[str, Any]):
-    """A mapping whose entries are attributes too."""
+    """A mapping whose entries are attributes too. If `authenticate` gave an object, it has that one's methods."""
+
+    _object: Any = None  # only for as long as the request lasts
+    _class_name = ""
 
     def __getattr__(self, name: str) -> Any:
-        try:
+        if not name.startswith("__") and self._object is not None and hasattr(self._object, name):
+            return getattr(self._object, name)
+        if name in self:
             return self[name]
-        except KeyError:
-            raise AttributeError(f"The user has no field {name!r}") from None
+        if self._class_name and not name.startswith("__"):
+            with suppress(KeyError, AttributeError):
+                module, _, path = self._class_name.partition(":")
+                kind = attrgetter(path)(sys.modules[module])
+                member = inspect.getattr_static(kind, name)
+                return member.__get__(self, kind) if isinstance(member, _BOUND_ON_USE) else member
+        raise AttributeError(f"The user has no field {name!r}")
+
+    def stored(self) -> str:
+        return text({**self, "__class__": self._class_name})
 
     # `isinstance(user, BaseUser)` does not ask `__getattr__`.
     identity = property(lambda self: self["identity"])
@@ -36,7 +54,11 @@ class User(dict[str, Any]):
 
 
 def stored_user(encoded: str | None) -> User | None:
-    return User(orjson.loads(encoded)) if encoded else None
+    if not encoded:
+        return None
+    user = User(orjson.loads(encoded))
+    user._class_name = user.pop("__class__", "")
+    return user
 
 
 async def _body_of(request: Request) -> Any:
@@ -129,13 +151,18 @@ async def _refusing(call: Awaitable[Any], status: int, detail: str) -> Any:
         raise Refusal(status, detail) from None
 
 
+def _attributes(found: Any) -> dict[str, Any]:
+    slots = inspect.getmembers_static(type(found), inspect.ismemberdescriptor)
+    return {name: getattr(found, name) for name, _ in slots if hasattr(found, name)} | getattr(found, "__dict__", {})
+
+
 def _as_user(found: Any) -> User:
     if isinstance(found, str):
         fields = {"identity": found}
     elif isinstance(found, Mapping):
         fields = dict(found)
     else:
-        fields = orjson.loads(dumps(found)) or getattr(found, "__dict__", {})
+        fields = orjson.loads(dumps(found)) or _attributes(found)
         fields = {name: value for name, value in fields.items() if not name.startswith("_")}
         for name in ("identity", "display_name", "is_authenticated", "permissions"):
             try:
@@ -144,4 +171,7 @@ def _as_user(found: Any) -> User:
                 continue
     if fields.get("identity") is None:
         raise Refusal(401, "Unauthorized: the project's auth handler gave no identity")
-    return User({"is_authenticated": True, "display_name": fields["identity"], "permissions": [], **fields})
+    user = User({"is_authenticated": True, "display_name": fields["identity"], "permissions": [], **fields})
+    if not isinstance(found, str | dict):
+        user._object, user._class_name = found, f"{type(found).__module__}:{type(found).__qualname__}"
+    return user

@@ -5,15 +5,18 @@ import dataclasses
 import inspect
 import logging
 import typing
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph_sdk.runtime import _ExecutionRuntime, _ReadRuntime
 
 from graphgen_runtime.engine.api.graph import Pregel
-from graphgen_runtime.values.fields import is_pydantic_class
+from graphgen_runtime.engine.names import CONFIG_KEY_RUNTIME
+from graphgen_runtime.values.fields import annotated_names, is_pydantic_class
+from graphgen_runtime.values.runtime import Runtime
 from graphgen_server.errors import StartupError
 
 log = logging.getLogger("graphgen.server")
@@ -43,14 +46,15 @@ class GraphSource:
         async with AsyncExitStack() as stack:
             graph = self.graph
             if graph is None:
-                graph = await self._make(stack, purpose, config, store, context)
+                with _ambient(config, store):
+                    graph = await self._make(stack, purpose, config, store, context)
             yield graph.copy({"checkpointer": saver, "store": store})
 
     async def _make(self, stack: AsyncExitStack, purpose: Any, config: dict[str, Any], store: Any, context: Any) -> Any:
         user = config["configurable"].get("langgraph_auth_user")
         runtime: Any = _ReadRuntime(access_context=purpose, user=user, store=store)
         if purpose == RUNNING:
-            context = fit_context(self.context_type, context)
+            context = _factorys_context(self.context_type, context)
             runtime = _ExecutionRuntime(access_context=purpose, user=user, store=store, context=context)
         own_config = {**config, "configurable": {**config["configurable"]}}
         given = {name: runtime if is_runtime else own_config for name, is_runtime in self.parameters.items()}
@@ -75,6 +79,17 @@ class GraphSource:
         if not self.has_warned and (not isinstance(graph.checkpointer, bool | None) or graph.store is not None):
             self.has_warned = True
             log.warning("Graph %r has a checkpointer or a store of its own. The server's replace them.", self.name)
+
+
+@contextmanager
+def _ambient(config: dict[str, Any], store: Any) -> Iterator[None]:
+    """Lets a factory call `get_config()` and `get_store()`."""
+    ambient: Any = {**config, "configurable": {**config["configurable"], CONFIG_KEY_RUNTIME: Runtime(store=store)}}
+    token = var_child_runnable_config.set(ambient)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
 
 
 def _is_builder(found: Any) -> bool:
@@ -124,20 +139,29 @@ def _factory_parameters(name: str, factory: Any) -> tuple[dict[str, bool], Any]:
     return filled, context_type
 
 
-def fit_context(schema: Any, context: dict[str, Any]) -> Any:
-    """The context as the class that the graph names. It doubles as `configurable`, so it may have keys to spare."""
-    if is_pydantic_class(schema):
-        if schema.model_config.get("extra") == "forbid":
-            known = {name for key, field in schema.model_fields.items() for name in (key, field.alias)}
-            context = {key: value for key, value in context.items() if key in known}
-    elif isinstance(schema, type) and dataclasses.is_dataclass(schema):
-        known = {field.name for field in dataclasses.fields(schema) if field.init}
-        context = {key: value for key, value in context.items() if key in known}
-    else:
-        return context
+def _factorys_context(schema: Any, context: dict[str, Any]) -> Any:
     try:
-        return schema(**context)
+        return {**context} if _is_typed_dict(schema) else fit_context(schema, context)
     except (TypeError, ValueError):
         if context:
             raise
-        return None  # a run that gives no context is as `invoke` with none
+        return None  # the graph that it makes may need none
+
+
+def _is_typed_dict(schema: Any) -> bool:
+    return isinstance(schema, type) and issubclass(schema, dict) and hasattr(schema, "__total__")
+
+
+def fit_context(schema: Any, context: dict[str, Any]) -> Any:
+    """The context as the class that the graph names. It doubles as `configurable`, so it may have keys to spare."""
+    if is_pydantic_class(schema):
+        if schema.model_config.get("extra") != "forbid":
+            return schema(**context)
+        known = {name for key, field in schema.model_fields.items() for name in (key, field.alias)}
+    elif isinstance(schema, type) and dataclasses.is_dataclass(schema):
+        known = {field.name for field in dataclasses.fields(schema) if field.init}
+    elif _is_typed_dict(schema):
+        known = set(annotated_names(schema))
+    else:
+        return context
+    return schema(**{key: value for key, value in context.items() if key in known})

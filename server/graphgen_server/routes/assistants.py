@@ -16,7 +16,7 @@ from graphgen_server.errors import Refusal, not_found
 from graphgen_server.routes.call import Call, answer, check_select, listing, no_content, page_of
 from graphgen_server.runs import states, stopping
 from graphgen_server.runs.config import clients_config
-from graphgen_server.runs.orders import assistant_id_of
+from graphgen_server.runs.orders import assistant_id_of, assistants_config
 from graphgen_server.storage import assistants, threads
 from graphgen_server.storage.database import Row
 from graphgen_server.storage.where import Filter, Where
@@ -77,7 +77,9 @@ async def update(call: Call) -> Response:
         if asked.config is not None or asked.context is not None:
             kept = orjson.loads(assistant["config"]) if asked.config is None else {}
             kept.pop("configurable", None)
-            changes |= {"config": text(kept | value["config"]), "context": text(value["context"])}
+            changes["config"] = text(kept | value["config"])
+        if asked.context is not None or "configurable" in (asked.config or ()) or value["context"]:
+            changes["context"] = text(value["context"])
         changes["metadata"] = searchable(orjson.loads(assistant["metadata"]) | (value.get("metadata") or {}))
         return answer(assistants.shown(await assistants.add_version(tx, assistant, changes)))
 
@@ -141,8 +143,8 @@ async def set_latest(call: Call) -> Response:
 
 async def _described(call: Call, describe: Callable[[str, Any, Json], Any]) -> Response:
     assistant = await _readable(call)
-    config, graph_id = orjson.loads(assistant["config"]), assistant["graph_id"]
-    config.setdefault("configurable", {})["assistant_id"] = assistant["assistant_id"]
+    config, graph_id = assistants_config(assistant), assistant["graph_id"]
+    config["configurable"] |= call.header_keys() | {"assistant_id": assistant["assistant_id"]}
     async with states.opened(call.server, graph_id, "assistants.read", config, call.user) as graph:
         return answer(describe(graph_id, graph, config))
 
@@ -160,21 +162,21 @@ async def drawing(call: Call) -> Response:
     return await _described(call, draw)
 
 
-def _state_schema(graph_id: str, graph: Any) -> Json:
+def _state_schema(graph: Any) -> Json:
     from langchain_core.utils.pydantic import create_model_v2
 
     keys = graph.stream_channels_list
     fields = {key: (graph.channels[key].UpdateType, None) for key in keys if key != "__root__"}
     if not fields:
         return graph.get_output_jsonschema()
-    return create_model_v2(f"{graph_id}_state", field_definitions=fields).model_json_schema()
+    return create_model_v2(graph.get_name("State"), field_definitions=fields).model_json_schema()
 
 
 def _schemas(graph_id: str, graph: Any, config: Json) -> Json:
     makers = {
         "input_schema": lambda: graph.get_input_jsonschema(),
         "output_schema": lambda: graph.get_output_jsonschema(),
-        "state_schema": lambda: _state_schema(graph_id, graph),
+        "state_schema": lambda: _state_schema(graph),
         "config_schema": lambda: graph.get_context_jsonschema() or {},
         "context_schema": lambda: graph.get_context_jsonschema(),
     }

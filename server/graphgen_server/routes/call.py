@@ -16,6 +16,7 @@ from graphgen_server.encoding import dumps
 from graphgen_server.errors import Refusal, Unavailable, invalid
 from graphgen_server.project.auth import User
 from graphgen_server.project.loopback import INTERNAL
+from graphgen_server.runs.config import from_headers
 from graphgen_server.server import Server
 from graphgen_server.settings import DEEPEST_JSON
 from graphgen_server.storage import threads
@@ -60,6 +61,10 @@ class Call:
         """The SDKs repeat a parameter, join its values with commas, or send a JSON list."""
         given = [value for name in names for value in self.request.query_params.getlist(name)]
         return [item for value in given for part in value.split(",") if (item := part.strip('[]" '))]
+
+    def header_keys(self) -> Json:
+        """What the request's headers add to `configurable`."""
+        return from_headers(self.server.project.served.http.configurable_headers, self.request.scope["headers"])
 
     async def allow(self, resource: str, action: str, value: Json) -> Filter:
         return await self.server.project.access.authorize(self.user, resource, action, value)

@@ -53,7 +53,7 @@ async def _given(call: Call) -> tuple[Row, Json]:
 async def _completed(call: Call, cron: Row, payload: Json, metadata: Json) -> Row:
     """The cron's runs are its caller's, so the caller has to be allowed such a run now."""
     user = call.user
-    cron = cron | {"user_id": user and str(user.identity), "caller": user and text(user), "updated_at": now()}
+    cron = cron | {"user_id": user and str(user.identity), "caller": user and user.stored(), "updated_at": now()}
     cron |= {"payload": text(payload | {"metadata": metadata}), "metadata": searchable(metadata)}
     cron["next_run_date"] = crons.next_time(cron)
     order = await crons.order_of(call.server, cron)

@@ -13,7 +13,6 @@ from graphgen_server.routes.call import Call, answer, check_select, listing, no_
 from graphgen_server.routes.following import Following
 from graphgen_server.routes.streams import EVENT_STREAM, locations
 from graphgen_server.runs import orders, stopping
-from graphgen_server.runs.config import from_headers
 from graphgen_server.settings import LARGEST_PAGE
 from graphgen_server.storage import runs, threads
 from graphgen_server.storage.database import Row
@@ -21,8 +20,7 @@ from graphgen_server.storage.where import Where
 
 
 async def _prepare(call: Call, request: bodies.RunCreate, thread_id: str | None) -> orders.Order:
-    headers = from_headers(call.server.project.served.http.configurable_headers, call.request.scope["headers"])
-    return await orders.prepare(call.server, call.user, request, thread_id, headers)
+    return await orders.prepare(call.server, call.user, request, thread_id, call.header_keys())
 
 
 async def _order(call: Call) -> orders.Order:
@@ -75,7 +73,8 @@ async def search(call: Call) -> Response:
     given = {name: value for name, value in call.request.query_params.items() if value}
     asked = bodies.parse(given | {"select": call.query_list("select")}, bodies.RunsList, strict=False)
     check_select(asked.select, runs.SHOWN.split(", "))
-    thread = await call.thread("search", metadata={}, limit=asked.limit, offset=asked.offset)
+    await call.thread("read", "thread_id")  # a handler of searches may narrow them by `metadata`, with no filter
+    thread = await call.thread("search", "thread_id", metadata={}, limit=asked.limit, offset=asked.offset)
     found = Where(call.database).equal(thread_id=thread["thread_id"], status=asked.status)
     return listing(asked, await found.page("runs", page_of(asked, "position"), runs.SHOWN), runs.shown)
 

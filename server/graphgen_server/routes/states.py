@@ -40,7 +40,7 @@ async def _state(call: Call, place: Json, subgraphs: bool, select: Sequence[str]
     _check(select)
     thread, state = await call.thread("read"), _EMPTY
     if thread["graph_id"]:
-        async with states.graph_of(call.server, thread, "threads.read", call.user) as graph:
+        async with states.graph_of(call.server, thread, "threads.read", call.user, call.header_keys()) as graph:
             state = states.shown(await graph.aget_state(states.config_at(thread, place), subgraphs=subgraphs))
     if place.get("checkpoint_id") and state["checkpoint"] is None:
         raise not_found("Checkpoint", place["checkpoint_id"])
@@ -71,9 +71,9 @@ async def history(call: Call) -> Response:
     if isinstance(before, bodies.Before):
         before = (before.configurable or before).checkpoint_id
     before = {"configurable": {"thread_id": thread["thread_id"], "checkpoint_id": before}} if before else None
-    config = states.config_at(thread, {"checkpoint_ns": "", **place_of(asked.checkpoint)})
+    config = states.config_at(thread, place_of(asked.checkpoint))
     wanted = orjson.loads(searchable(asked.metadata)) or None
-    async with states.graph_of(call.server, thread, "threads.read", call.user) as graph:
+    async with states.graph_of(call.server, thread, "threads.read", call.user, call.header_keys()) as graph:
         found = graph.aget_state_history(config, filter=wanted, before=before, limit=asked.limit)
         return answer([_selected(states.shown(snapshot), asked.select) async for snapshot in found])
 
@@ -85,5 +85,5 @@ async def edit(call: Call) -> Response:
     await threads.get(call.database, thread_id, filter, "thread_id")
     await ensure_checkpoint(call.server, thread_id, place)
     steps = [[StateUpdate(asked.values, asked.as_node)]]
-    saved = await states.edit(call.server, thread_id, filter, call.user, place, steps)
+    saved = await states.edit(call.server, thread_id, filter, call.user, call.header_keys(), place, steps)
     return answer({"checkpoint": saved, "configurable": saved, "checkpoint_id": saved.get("checkpoint_id")})

@@ -1,6 +1,7 @@
 """The store that graphs and clients share."""
 
 import logging
+from functools import cache
 from typing import Any
 
 import orjson
@@ -18,8 +19,17 @@ log = logging.getLogger("graphgen.server")
 async def _allowed(call: Call, action: str, namespace: list[str] | None, **value: Any) -> Json:
     """Items have no metadata to filter on. A handler keeps users apart by changing the namespace."""
     value["namespace"] = None if namespace is None else tuple(namespace)
-    await call.allow("store", action, value)
+    if await call.allow("store", action, value):
+        _note_filter()
     return value | {"namespace": tuple(value["namespace"] or ())}
+
+
+@cache
+def _note_filter() -> None:
+    log.warning(
+        "An auth handler gave a filter for the store, which has no effect: every user can reach every item. "
+        "Add an @auth.on.store handler that checks or changes value['namespace']."
+    )
 
 
 async def _ask(call: Call, method: str, *arguments: Any, **keywords: Any) -> Any:
@@ -43,8 +53,8 @@ async def put(call: Call) -> Response:
     if not asked.namespace:
         raise invalid("`namespace` needs at least one label")
     index = None if asked.index is True else asked.index
-    value = await _allowed(call, "put", asked.namespace, key=asked.key, value=asked.value, index=index)
-    expiry = {} if asked.ttl is None else {"ttl": asked.ttl}
+    value = await _allowed(call, "put", asked.namespace, key=asked.key, value=asked.value, index=index, ttl=asked.ttl)
+    expiry = {} if value.get("ttl") is None else {"ttl": value["ttl"]}
     await _ask(call, "aput", value["namespace"], value["key"], _storable(value["value"]), value["index"], **expiry)
     return no_content()
 

@@ -93,7 +93,7 @@ _GROUPS: dict[str, list[tuple[str, str, Handler]]] = {
         ("POST", "/store/items/search", store.search),
         ("POST", "/store/namespaces", store.namespaces),
     ],
-    "meta": [("GET", "/info", info)],
+    "meta": [("GET", "/info", info), ("GET", "/", ok)],
     "health": [("GET", "/ok", ok)],
 }
 

@@ -46,7 +46,7 @@ async def create(call: Call) -> Response:
             for step in asked.supersteps
         ]
         try:
-            await states.edit(call.server, thread_id, None, call.user, {}, steps)
+            await states.edit(call.server, thread_id, None, call.user, call.header_keys(), {}, steps)
         except Refusal as refusal:
             if refusal.status != 409:  # or else someone has begun to use it
                 await stopping.delete_thread(call.server, thread_id, None)

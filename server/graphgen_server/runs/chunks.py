@@ -61,7 +61,7 @@ class Relay:
             if mode == "checkpoints":
                 data = _public_checkpoint(data)
             elif mode == "debug" and data["type"] == "checkpoint":
-                data = {**data, "payload": _public_checkpoint(data["payload"])}
+                data = {**data, "payload": _debug_checkpoint(data["payload"])}
             elif mode == "tools":
                 data = self._tool_event(data)
             self.writer.add(f"{mode}{place}", data)
@@ -92,3 +92,15 @@ def _public_checkpoint(data: Json) -> Json:
         name: data.get(name) and {"configurable": checkpoint_of(data[name])} for name in ("config", "parent_config")
     }
     return {**data, **places}
+
+
+def _debug_checkpoint(data: Json) -> Json:
+    """It names its places as a thread's state does, too."""
+    places = {
+        "checkpoint": checkpoint_of(data["config"]),
+        "parent_checkpoint": checkpoint_of(data.get("parent_config")),
+    }
+    tasks = [
+        {**task, "checkpoint": checkpoint_of(task["state"])} if task.get("state") else task for task in data["tasks"]
+    ]
+    return {**_public_checkpoint(data), **places, "tasks": tasks}

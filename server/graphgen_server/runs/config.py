@@ -35,14 +35,16 @@ def clients_config(given: Json, context: Json | None) -> tuple[Json, Json, Json]
     }
     # The runtime would move other keys into `configurable`, or take them for its own.
     others = {key: given[key] for key in given if key not in (*bodies.Config.__struct_fields__, "callbacks")}
-    values = unreserved(config.pop("configurable", {}) | others)
+    values = config.pop("configurable", {}) | others
+    ids = {key: value for key, value in (context or values).items() if key in IDS}  # a context may have such fields
+    values = unreserved(values)
     place = bodies.checked(values, bodies.Checkpoint, "config.configurable").keys()
     values, context = _without_place(values), _without_place(unreserved(context))
     if values and context:
         raise Refusal(400, "Give `context` or `config.configurable`, and not both: each is filled in from the other.")
     if values := values or context:
         config["configurable"] = values
-    return config, {**values}, place
+    return config, values | ids, place
 
 
 def _without_place(values: Json) -> Json:

@@ -27,7 +27,8 @@ async def close_run(
         if kwargs.get("webhook"):
             ended = runs.shown(await runs.get(tx, thread_id, run_id, runs.SHOWN))
             result = {"values": stored(changes.get("state")), "error": stored(changes.get("error"))}
-            await server.webhooks.enqueue(tx, run_id, kwargs["webhook"], ended | result)
+            times = {"run_started_at": run.get("started_at"), "run_ended_at": ended["updated_at"]}
+            await server.webhooks.enqueue(tx, run_id, kwargs["webhook"], ended | result | times)
     is_busy = await runs.is_busy(tx, thread_id)
     await threads.update(
         tx, thread_id, **changes, status="busy" if is_busy else changes.get("outcome", thread["outcome"])

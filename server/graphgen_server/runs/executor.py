@@ -11,6 +11,7 @@ import orjson
 
 from graphgen_runtime.errors import GraphDrained
 from graphgen_server.backend import Turn
+from graphgen_server.clock import now
 from graphgen_server.encoding import failure, text
 from graphgen_server.errors import Superseded, Unavailable
 from graphgen_server.runs.attempt import Attempt, graph_columns
@@ -85,11 +86,12 @@ class Executor:
         run, kwargs = found[0], orjson.loads(found[0]["kwargs"])
         counts = {"attempt": run["attempt"] + 1, "crashes": run["crashes"] + (run["status"] == "running")}
         await runs.update(tx, run["run_id"], status="running", due_at=None, **counts)
+        run |= counts | {"started_at": now()}
         graph = graph_columns(kwargs)
         source = self.server.project.graphs.get(graph["graph_id"])
         is_built = source is not None and source.graph is not None  # a factory's attempt sets these if it gets a graph
         lease = await threads.take_lease(tx, thread, run["run_id"], status="busy", **(graph if is_built else {}))
-        return Attempt(self.server, lease, run | counts, kwargs, earlier_graph={name: thread[name] for name in graph})
+        return Attempt(self.server, lease, run, kwargs, earlier_graph={name: thread[name] for name in graph})
 
     async def _see_through(self, attempt: Attempt) -> Turn:
         run, loop = attempt.run, asyncio.get_running_loop()

@@ -40,7 +40,8 @@ class Order:
     may_create_thread: bool
     labels: Json  # the graph's id and the assistant's
     own_metadata: Json
-    metadata: Json  # with the assistant's
+    metadata: Json  # over the thread's, which is over the next
+    assistants_metadata: Json
     kwargs: Json
 
 
@@ -99,8 +100,8 @@ async def prepare(
     configurable.update(labels, thread_id=thread_id, run_id=run_id, langgraph_request_id=new_id())
     configurable.pop("langgraph_auth_user", None)  # kwargs are shown and kept, and the user's fields may be secrets
     own = value.get("metadata") or {}
-    metadata = {**orjson.loads(assistant["metadata"]), **own, **labels}
-    order = Order(thread_id, run_id, request, user, filter, may_create, labels, own, metadata, kwargs)
+    metadata = unreserved(request.config.get("metadata")) | own | labels, orjson.loads(assistant["metadata"])
+    order = Order(thread_id, run_id, request, user, filter, may_create, labels, own, *metadata, kwargs)
     if request.checkpoint_id or (request.checkpoint and request.checkpoint.checkpoint_id):
         await threads.get(server.database, thread_id, filter)
         await ensure_checkpoint(server, thread_id, place_of(request.checkpoint, request.checkpoint_id))
@@ -114,9 +115,13 @@ async def ensure_checkpoint(server: Server, thread_id: str, place: Json) -> None
         raise not_found("Checkpoint", place["checkpoint_id"])
 
 
+def assistants_config(assistant: Row) -> Json:
+    return layered({"configurable": unreserved(orjson.loads(assistant["context"]))}, orjson.loads(assistant["config"]))
+
+
 def _kwargs(request: bodies.RunCreate, assistant: Row, extra_keys: Json, is_borrowed: bool) -> Json:
     config, context, place = clients_config(request.config, request.context)
-    config = layered(orjson.loads(assistant["config"]), config)
+    config = layered(assistants_config(assistant), config)
     config["configurable"] |= extra_keys | place | place_of(request.checkpoint, request.checkpoint_id)
     command = request.command and {k: v for k, v in msgspec.to_builtins(request.command).items() if v is not None}
     if command and request.input:
@@ -127,7 +132,7 @@ def _kwargs(request: bodies.RunCreate, assistant: Row, extra_keys: Json, is_borr
         "input": request.input,
         "command": command or None,
         "config": config,
-        "context": {**orjson.loads(assistant["context"]), **context},
+        "context": orjson.loads(assistant["context"]) | context,
         "stream_mode": modes or ["values"],
         "interrupt_before": request.interrupt_before,
         "interrupt_after": request.interrupt_after,
@@ -149,6 +154,7 @@ async def place(server: Server, tx: Transaction, order: Order) -> Row:
         await stop_runs(server, tx, thread, await runs.unfinished(tx, thread_id), strategy, "multitask_strategy")
     if await where.Where(tx).add(runs.UNFINISHED).count("runs") >= server.settings.max_pending:
         raise Refusal(429, f"{server.settings.max_pending} runs are waiting already.", {"Retry-After": "5"})
+    threads_metadata = orjson.loads(thread["metadata"])
     run: dict[str, Any] = {
         "run_id": order.run_id,
         "thread_id": thread_id,
@@ -159,12 +165,12 @@ async def place(server: Server, tx: Transaction, order: Order) -> Row:
         "cancel_reason": None,
         "due_at": now(delay) if delay else None,
         **dict.fromkeys(("created_at", "updated_at"), now()),
-        "caller": order.user and text(order.user),
-        "metadata": text(order.metadata),
+        "caller": order.user and order.user.stored(),
+        "metadata": text(order.assistants_metadata | unreserved(threads_metadata) | order.metadata),
         "kwargs": text(order.kwargs),
     }
     await where.insert(tx, "runs", run)
-    labelled = searchable(orjson.loads(thread["metadata"]) | order.labels)
+    labelled = searchable(threads_metadata | order.labels)
     status = {} if delay else {"status": "busy"}
     await threads.update(tx, thread_id, runs_made=run["position"], metadata=labelled, **status)
     await server.backend.scheduler.enqueue(tx, thread_id, order.run_id, delay)

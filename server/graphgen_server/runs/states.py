@@ -49,23 +49,24 @@ def graph_id_of(thread: Row) -> str | None:
     return named if isinstance(named, str) else None
 
 
-def graph_of(server: Server, thread: Row, purpose: str, user: User | None, saver: Any = None) -> Any:
+def graph_of(server: Server, thread: Row, purpose: str, user: User | None, keys: Json, saver: Any = None) -> Any:
+    """`keys` are the request's own for `configurable`."""
     if (graph_id := graph_id_of(thread)) is None:
         raise Refusal(
             400, f"Thread {thread['thread_id']} has no graph yet. Run one, or set `graph_id` in its metadata."
         )
     labelled = orjson.loads(thread["metadata"]).get("assistant_id")
     ids = {"thread_id": thread["thread_id"], "assistant_id": labelled or assistants.default_id(graph_id)}
-    config = {"configurable": orjson.loads(thread["config"]).get("configurable", {}) | ids}
+    config = {"configurable": orjson.loads(thread["config"]).get("configurable", {}) | keys | ids}
     return opened(server, graph_id, purpose, config, user, saver)
 
 
 def config_at(thread: Row, place: Json) -> Json:
-    return {"configurable": {**place, "thread_id": thread["thread_id"]}}
+    return {"configurable": {"checkpoint_ns": "", **place, "thread_id": thread["thread_id"]}}
 
 
 async def edit(
-    server: Server, thread_id: str, filter: Filter, user: User | None, place: Json, supersteps: Sequence[Sequence[Any]]
+    server: Server, thread_id: str, filter: Filter, user: User | None, keys: Json, place: Json, steps: Sequence[Any]
 ) -> Json:
     """Returns the new checkpoint. The edit holds a lease, which a run that starts meanwhile takes from it."""
     lock = server.edit_locks.setdefault(thread_id, asyncio.Lock())
@@ -78,10 +79,10 @@ async def edit(
             lease = await threads.take_lease(tx, thread, None)
         with suppress(Superseded):
             saver = server.backend.checkpoints.saver(lease)
-            async with graph_of(server, thread, "threads.update", user, saver) as graph:
-                config = with_user(config_at(thread, {"checkpoint_ns": "", **place}), user)
+            async with graph_of(server, thread, "threads.update", user, keys, saver) as graph:
+                config = with_user(config_at(thread, place), user)
                 config["configurable"]["graph_id"] = graph_id_of(thread)
-                saved = await graph.abulk_update_state(config, supersteps)
+                saved = await graph.abulk_update_state(config, steps)
                 snapshot = await graph.aget_state(config_at(thread, {}))
             async with server.database.transaction() as tx:
                 await threads.hold(tx, lease)
@@ -101,7 +102,7 @@ def shown(snapshot: Any) -> Json:
         "values": snapshot.values,
         "next": snapshot.next,
         "tasks": [_shown_task(task) for task in snapshot.tasks],
-        "metadata": snapshot.metadata,
+        "metadata": own and {**snapshot.metadata, "thread_id": own["thread_id"]},
         "created_at": snapshot.created_at,
         "checkpoint": own,
         "parent_checkpoint": parent,

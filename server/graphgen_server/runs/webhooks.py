@@ -47,8 +47,9 @@ class Webhooks:
     async def _try(self, delivery: Row) -> None:
         run_id, tries = delivery["run_id"], delivery["tries"]
         try:
+            body = f'{delivery["body"].removesuffix("}")},"webhook_sent_at":"{now()}"}}'
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                status = await self._post(self.policy.check(delivery["url"]), delivery["body"].encode())
+                status = await self._post(self.policy.check(delivery["url"]), body.encode())
             problem, may_pass = (
                 f"the answer was {status}" if status >= 300 else None,
                 status >= 500 or status in (408, 429),

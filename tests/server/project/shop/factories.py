@@ -2,6 +2,7 @@ from contextlib import asynccontextmanager
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config, get_store
 from langgraph.graph import START, StateGraph
 from langgraph_sdk.runtime import ServerRuntime
 
@@ -13,7 +14,10 @@ def saying(*words):
 
 
 def by_config(config: RunnableConfig):
-    word = config.get("configurable", {}).get("word", "hello")
+    keys = config.get("configurable", {})
+    word = keys.get("x-word") or keys.get("word", "hello")
+    if word == "ambient":
+        word = f"{get_config()['configurable']['graph_id']} {get_store().get(('nothing',), 'key')}"
     if word == "broken":
         raise LookupError("no such word")
     return saying(word).compile(checkpointer=InMemorySaver())

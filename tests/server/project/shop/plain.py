@@ -75,6 +75,7 @@ narrow = StateGraph(State, output_schema=Text).add_node(shout).add_edge(START, "
 @dataclass
 class Taste:
     tone: str = "plain"
+    thread_id: str = ""
 
 
 class Seen(TypedDict, total=False):
@@ -87,7 +88,12 @@ class Seen(TypedDict, total=False):
 def look(state: Seen, config, runtime: Runtime[Taste]):
     keys = {key: value for key, value in config["configurable"].items() if isinstance(value, (str, int, list))}
     user = config["configurable"].get("langgraph_auth_user")
-    return {"keys": keys, "metadata": config["metadata"], "tone": runtime.context.tone, "team": user and user.team}
+    return {
+        "keys": keys,
+        "metadata": config["metadata"],
+        "tone": runtime.context.tone + runtime.context.thread_id,
+        "team": user and user.team,
+    }
 
 
 probe = StateGraph(Seen, context_schema=Taste).add_node(look).add_edge(START, "look").compile()

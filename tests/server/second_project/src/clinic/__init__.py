@@ -1,0 +1,1 @@
+OPEN = {}  # filled by the lifespan
