@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from graphgen.cli.options import add_build_options
-from graphgen.diagnostics import refusal, shown
+from graphgen.diagnostics import Diagnostic, refusal, shown
 
 _FOLDER = ".graphgen"  # in the project; hidden, so that no compile copies it
 _NEEDED = {
@@ -76,6 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
         (folder / ".gitignore").write_text("*\n")
     for warning in build.warnings:
         print(warning, file=sys.stderr)
+    if any("not copied" in warning.message for warning in build.warnings):
+        print(_where_it_runs(build.output), file=sys.stderr)
     print(f"Compiled {shown(settings)} into {shown(build.output)}", flush=True)
 
     # -P keeps the working folder off the path, where the project's source would be found instead of the output.
@@ -90,6 +92,12 @@ def run(arguments: argparse.Namespace) -> int:
         env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     os.chdir(settings.parent)
     return _become(command, env)
+
+
+def _where_it_runs(output: Path) -> Diagnostic:
+    message = "the server runs in the project's folder, so a relative path still finds a file that was not copied"
+    remedy = f"A path made from __file__ starts in {shown(output)}, and does not: give the program the file's own."
+    return Diagnostic(message, None, remedy, "note")
 
 
 def _check_installed(extras: str) -> None:

@@ -126,11 +126,12 @@ def test_each_graph_has_an_assistant_that_describes_it(client):
     ]
     schemas = client.assistants.get_schemas("narrow")
     assert [list(schemas[f"{part}_schema"]["properties"]) for part in ("state", "output")] == [
-        ["text", "log"],
+        ["text", "log", "asides"],
         ["text"],
     ]
     assert client.assistants.get_schemas("probe")["context_schema"]["properties"]["tone"]["default"] == "plain"
     assert list(client.assistants.get_subgraphs("outer")["inner"]["input_schema"]["properties"]) == ["text"]
+    assert schemas["state_schema"]["properties"]["asides"]["items"]["type"] == "integer"
     assert None not in [client.assistants.get_schemas("chat")[f"{part}_schema"] for part in ("input", "state")]
 
 

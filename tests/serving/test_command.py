@@ -50,6 +50,16 @@ def test_it_becomes_a_server_of_the_output_with_the_projects_env_and_no_compiler
     assert (project / ".graphgen" / ".gitignore").read_text() == "*\n"
 
 
+@pytest.mark.parametrize("reads, is_noted", [("", False), ("open('../beside.txt').close()", True)])
+def test_it_says_which_paths_find_a_file_that_was_not_copied(project, monkeypatch, capsys, reads, is_noted):
+    (project.parent / "beside.txt").touch()
+    (project / "app.py").write_text(APP + reads)
+    monkeypatch.chdir(project)
+    monkeypatch.setattr(serve, "_become", lambda command, env: 0)
+    assert main(["serve"]) == 0
+    assert ("from __file__ starts in .graphgen/build" in capsys.readouterr().err) == is_noted
+
+
 @pytest.mark.parametrize(
     "missing, options, extras",
     [("uvicorn", [], "serve"), ("procrastinate", ["--database", "postgresql:///absent"], "serve,postgres")],

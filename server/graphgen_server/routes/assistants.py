@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, NotRequired, Required, get_args, get_origin
 from uuid import UUID
 
 import orjson
@@ -162,11 +162,18 @@ async def drawing(call: Call) -> Response:
     return await _described(call, draw)
 
 
+def _unqualified(hint: Any) -> Any:
+    """pydantic takes `NotRequired` only in a TypedDict, and agents' middleware writes it inside `Annotated`."""
+    if get_origin(hint) is Annotated:
+        return Annotated[_unqualified(hint.__origin__), *hint.__metadata__]
+    return _unqualified(get_args(hint)[0]) if get_origin(hint) in (Required, NotRequired) else hint
+
+
 def _state_schema(graph: Any) -> Json:
     from langchain_core.utils.pydantic import create_model_v2
 
     keys = graph.stream_channels_list
-    fields = {key: (graph.channels[key].UpdateType, None) for key in keys if key != "__root__"}
+    fields = {key: (_unqualified(graph.channels[key].UpdateType), None) for key in keys if key != "__root__"}
     if not fields:
         return graph.get_output_jsonschema()
     return create_model_v2(graph.get_name("State"), field_definitions=fields).model_json_schema()

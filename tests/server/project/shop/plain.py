@@ -2,7 +2,7 @@ import asyncio
 import operator
 import os
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
@@ -69,7 +69,13 @@ inner = StateGraph(Text).add_node(confirm).add_edge(START, "confirm").compile()
 outer = StateGraph(State).add_sequence([("inner", inner), shout]).add_edge(START, "inner").compile()
 twice = StateGraph(Steps).add_sequence([confirm, step, ("again", confirm)]).add_edge(START, "confirm").compile()
 deep = StateGraph(Steps).add_node("twice", twice).add_edge(START, "twice").compile()
-narrow = StateGraph(State, output_schema=Text).add_node(shout).add_edge(START, "shout").compile()
+
+
+class Wide(State):
+    asides: Annotated[NotRequired[list[int]], "as middleware writes it"]
+
+
+narrow = StateGraph(Wide, output_schema=Text).add_node(shout).add_edge(START, "shout").compile()
 
 
 @dataclass
