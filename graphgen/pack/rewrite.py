@@ -15,6 +15,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _Node = TypeVar("_Node", bound=ast.AST)
 _HOOKS = ("__getattr__", "__dir__")
 _NAMESPACE_CALLS = ("globals", "locals", "vars", "dir")
+_READ_BY_DATACLASSES = ("ClassVar", "InitVar", "KW_ONLY", "typing", "dataclasses")  # straight from the globals
 _IMPORT_STATE = ("modules", "path", "meta_path", "path_hooks")
 
 # For `from SOURCE import NAME`, or `import SOURCE` with no name: the effects that it leads to. None if it cannot wait.
@@ -27,11 +28,13 @@ class Rewriter:
         self.package = name if is_package else name.rpartition(".")[0]
         self.on_import = list(_run_on_import(self.tree))
         self.deleted = set(self._deleted())
-        self.pinned = {*dir(builtins), *self._needed_at_once(), *self.deleted}
+        self.pinned = {*dir(builtins), *self._needed_at_once(), *self.deleted, *_READ_BY_DATACLASSES}
         self.count = 0  # of the names that may wait
 
     def reads_own_namespace(self) -> bool:
-        """Whether its top level looks at its globals as a whole, or works on the import system."""
+        """Whether it looks at its globals as a whole, or its top level works on the import system."""
+        if b"modules[__name__]" in self.source and (b"vars(" in self.source or b"__dict__" in self.source):
+            return True
         for node in self.on_import:
             match node:
                 case ast.Call(func=ast.Name(id=name), args=[]) if name in _NAMESPACE_CALLS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import finder, schemas, tracebacks
+from . import finder, hints, schemas, tracebacks
 from .gate import Gate, import_module
 from .store import DEFERS_SCHEMAS, REWRITTEN, Store
 from .waiting import FALLBACK, HAS_LAZY_IMPORTS, HOLDER, Effects, Waiting
@@ -46,6 +46,10 @@ class _Start:
         self.gate.entries, self.gate.aliases = plan["entries"], plan["aliases"]
         for package in plan["submodules"]:
             self._after(package, self._serve_submodules)
+        if sys.version_info < (3, 14):
+            self._after("typing", hints.serve_typing)
+        else:
+            self._after("annotationlib", hints.serve_annotationlib)
         if plan["defers_schemas"]:
             self._after(schemas.CONSTRUCTION, lambda module: schemas.defer(module, self.deferring))
             self._after(schemas.GENERATION, schemas.build_inner_first)

@@ -16,7 +16,7 @@ from .turns import TURNS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Mapping, Sequence
     from types import ModuleType
     from typing import Any
 
@@ -190,6 +190,13 @@ class Waiting:
         for name in [*self.names, *self.lazy_names()]:
             self.find(name)
         return self.globals
+
+    def supply(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
+        """Put those of `names` that wait in the globals, or in a copy of them."""
+        for name in names:
+            if name not in namespace or (HAS_LAZY_IMPORTS and type(namespace[name]).__name__ == _LAZY_IMPORT):
+                if (value := self.find(name)) is not _ABSENT:
+                    namespace[name] = value
 
     def lazy_names(self) -> list[str]:
         return [name for name, value in list(self.globals.items()) if type(value).__name__ == _LAZY_IMPORT]

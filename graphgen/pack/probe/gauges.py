@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
+import abc
 import atexit
 import codecs
 import gc
@@ -45,17 +46,18 @@ _CALLS = (
 
 class Gauges:
     def __init__(self) -> None:
-        self.deeds: list[str] = []
+        self.deeds: list[tuple[str, str]] = []
         self.printed = _printed()
         self.loggers: dict[str, tuple[Any, ...]] = {}
         sys.addaudithook(self._audit)
         for module, name, deed in _CALLS:
             setattr(module, name, self._noting(getattr(module, name), deed))
+        self._note_virtual_subclasses()
 
     def read(self) -> Iterator[tuple[str, str]]:
         """What was done since the last reading, each with the package that it concerns, if it is only one."""
         deeds, self.deeds = self.deeds, []
-        yield from (("", deed) for deed in deeds)
+        yield from deeds
         if (printed := _printed()) != self.printed:
             self.printed = printed
             yield "", "prints"
@@ -76,16 +78,27 @@ class Gauges:
     def _noting(self, function: Callable[..., Any], deed: str) -> Callable[..., Any]:
         def noted(*args: Any, **keywords: Any) -> Any:
             if sys._getframe(1).f_globals.get("__name__") != "weakref":  # which does so when it is first needed
-                self.deeds.append(deed)
+                self.deeds.append(("", deed))
             return function(*args, **keywords)
 
         return noted
 
+    def _note_virtual_subclasses(self) -> None:
+        plain = abc.ABCMeta.register
+
+        def register(cls: Any, subclass: Any) -> Any:
+            registered = plain(cls, subclass)
+            if sys._getframe(1).f_globals.get("__name__") not in (cls.__module__, subclass.__module__):
+                self.deeds.append((str(subclass.__module__), f"registers {subclass.__name__} as a {cls.__name__}"))
+            return registered
+
+        abc.ABCMeta.register = register  # type: ignore[method-assign]
+
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event in _EVENTS:
-            self.deeds.append(_EVENTS[event])
+            self.deeds.append(("", _EVENTS[event]))
         elif event == "open" and args[2] & _WRITING and args[0] != os.devnull:
-            self.deeds.append("writes a file")
+            self.deeds.append(("", "writes a file"))
 
 
 def _printed() -> int:

@@ -164,7 +164,11 @@ def is_bookkeeping(path: Path, held: Held, key: object, value: object, *, is_new
         return True
     if path[0].partition(".")[0] in sys.stdlib_module_names and _CACHE.search(key):
         return True
-    return held.kind == "module" and (f"{path[0]}.{key}" in sys.modules or (is_new and _is_on_demand(held.target, key)))
+    if held.kind != "module":
+        return False
+    if path[0].partition(".")[0] == "graphgen_runtime" and issubclass(type(value), ModuleType):  # as `langgraph`
+        return True
+    return f"{path[0]}.{key}" in sys.modules or (is_new and _is_on_demand(held.target, key))
 
 
 def _is_on_demand(namespace: dict[str, Any], key: str) -> bool:

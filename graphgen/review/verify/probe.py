@@ -276,6 +276,8 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     _log_file = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     if request["output"]:
+        if os.path.isdir(os.path.join(request["output"], "graphgen_pack")):  # it has its own runtime and libraries
+            sys.path.insert(0, request["output"])
         from graphgen_runtime import aliases
 
         aliases.install()  # the script is not compiled, and it may import langgraph
