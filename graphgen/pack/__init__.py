@@ -67,7 +67,7 @@ def pack_program(
         held = gather(build, libraries)
     program = program_files(build, held)
     with tempfile.TemporaryDirectory(prefix="graphgen-") as scratch:
-        outcome = Packing(build, held, list(eager), Trial(Path(scratch).resolve(), build, timeout)).run()
+        outcome = Packing(build, held, list(eager), Trial(Path(scratch).resolve(), build, timeout)).run(program)
     files = dict(sorted((outcome.files | program).items()))
     facts = {key: value for key, value in json.loads(build.files[destination.MANIFEST]).items() if key != "files"}
     packed = {"for": platform(), "distributions": held.versions, "eager": outcome.eager}

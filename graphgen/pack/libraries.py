@@ -17,13 +17,14 @@ from packaging.utils import canonicalize_name
 import graphgen_runtime
 from graphgen import limits
 from graphgen.build import Build
-from graphgen.diagnostics import Diagnostic, refusal
+from graphgen.diagnostics import Diagnostic, refusal, some_of
 from graphgen.emit.installed import Installed
+from graphgen.emit.pinned import pin
+from graphgen.emit.requirements import OURS
 from graphgen.pack.native import stripped
 from graphgen.project.model import is_foreign_folder
 from graphgen.project.resolving import installed_at
 
-_OURS = frozenset(("langgraph", "graphgen", "graphgen-runtime"))
 # These say how and from where a distribution was installed on this machine, or speak only to type checkers.
 _OF_NO_USE = frozenset(("INSTALLER", "REQUESTED", "direct_url.json", "py.typed"))
 _CFFI = "_cffi_backend"
@@ -71,7 +72,7 @@ def gather(build: Build, added: Iterable[str]) -> Libraries:
     installed, libraries = Installed(), Libraries()
     libraries.add_tree(Path(graphgen_runtime.__file__).parent)
     given = [_given(text, installed) for text in added]
-    wanted = [*_required(build, installed, libraries), *given]
+    wanted = [*_required(build, libraries), *given]
     for name in sorted(_closure(wanted, installed, build.project.local_names)):
         distribution = installed.get(name)
         assert distribution
@@ -103,16 +104,12 @@ def gather(build: Build, added: Iterable[str]) -> Libraries:
     return libraries
 
 
-def _required(build: Build, installed: Installed, libraries: Libraries) -> Iterator[Requirement]:
-    needs = build.requirements
-    (_runtime, *first), *others = needs.commands
-    texts = [text for command in (first, *others) for text in command if not text.startswith("-")]
-    for requirement in map(Requirement, (*texts, *needs.only_declared, "msgpack")):
-        if installed.get(canonicalize_name(requirement.name)):
-            yield requirement
-        else:
-            message = f"the project declares {requirement.name}, which is not installed here and so is not packed"
-            libraries.warnings.append(Diagnostic(message, None, "If it is needed, install it first.", "warning"))
+def _required(build: Build, libraries: Libraries) -> Iterator[Requirement]:
+    needed = pin(build.requirements, build.trace, saves_state=True)
+    if absent := [name for name in needed.absent if name not in build.requirements.not_installed]:
+        message = f"these are required, but are not installed here and so are not packed: {some_of(absent)}"
+        libraries.warnings.append(Diagnostic(message, None, "Install those that the program needs.", "warning"))
+    return map(Requirement, needed.lines)
 
 
 def _given(text: str, installed: Installed) -> Requirement:
@@ -121,7 +118,7 @@ def _given(text: str, installed: Installed) -> Requirement:
     except InvalidRequirement:
         raise refusal(f'"{text}" does not name a distribution', remedy="--library takes NAME or NAME[EXTRA].") from None
     name = canonicalize_name(requirement.name)
-    if name in _OURS:
+    if name in OURS:
         raise refusal(f"{name} cannot be packed", remedy="The runtime, which is always packed, takes its place.")
     if not installed.get(name) or not requirement.specifier.contains(installed.version(name), prereleases=True):
         raise refusal(f"{text} is not installed here, so it cannot be packed", remedy="Install it first.")
@@ -132,7 +129,7 @@ def _closure(wanted: list[Requirement], installed: Installed, local: Collection[
     seen = set()
     for requirement in wanted:
         name = canonicalize_name(requirement.name)
-        if (key := (name, frozenset(requirement.extras))) not in seen and name not in _OURS and installed.get(name):
+        if (key := (name, frozenset(requirement.extras))) not in seen and name not in OURS and installed.get(name):
             seen.add(key)
             wanted += installed.requirements(name, requirement.extras)
     return {name for name, _ in seen if name not in local}

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from graphgen.build import Build
-from graphgen.diagnostics import CompileError, Diagnostic, did_you_mean, refusal, stage
+from graphgen.diagnostics import Diagnostic, did_you_mean, refusal, stage
 from graphgen.pack import audit
 from graphgen.pack.bytecode import worth_compiling
 from graphgen.pack.layout import Layout, compiled, module_name
@@ -18,12 +18,11 @@ from graphgen.pack.libraries import Libraries
 from graphgen.pack.loader.store import COMPRESSED, DEFERS_SCHEMAS, REWRITTEN
 from graphgen.pack.plan import Plan, Seen, is_within
 from graphgen.pack.program import imports_of
+from graphgen.pack.rehearsal import rehearse
 from graphgen.pack.rewrite import Rewriter
 from graphgen.pack.trial import Trial
 from graphgen_runtime.aliases import RUNTIME
 
-_MOST_AUDITS = 4
-_MOST_ERRORS = 5
 _BUILT_BY_USE = ".__pydantic_complete__"  # any use of a model builds it, so only a call of its own is an effect
 
 
@@ -54,42 +53,40 @@ class Packing:
     def _is_kept(self, module: str) -> bool:
         return any(is_within(module, package) for package in self.eager)
 
-    def run(self) -> Outcome:
+    def run(self, program: Mapping[str, bytes]) -> Outcome:
         with stage("Watching the libraries' imports"):
             first, second = self._watch()
         notes = list(self._failed_imports(first["failures"]))
         seen = Seen(**{each.name: {**first, **second}[each.name] for each in fields(Seen)})
-        names, schemas = (audit.steady(first[kind], second[kind]) for kind in ("names", "schemas"))
-        counters = self._mentioning(b"sys.modules")
-        faulty: dict[str, str] = {}
-        undeferred: dict[str, str] = {}
-        for left in reversed(range(_MOST_AUDITS)):
-            plan = Plan(seen, self.layout.tops, self.eager, faulty)
+        expected = audit.Expected(first, second, counters=self._mentioning(b"sys.modules"))
+        faults = audit.Faults()
+        is_sound = False
+        while not is_sound:
+            plan = Plan(seen, self.layout.tops, [*self.eager, *faults.libraries], faults.modules)
             for_loader = plan.for_loader() | {"needs_alias": self.build.setup.alias}
             with stage("Rewriting imports"):
-                code, flags = self._code(plan, undeferred)
+                code, flags = self._code(plan, faults.schemas)
             with stage("Checking names and schemas"):
                 self.trial.place(self.layout.code_files(for_loader, code, flags))
                 found = self.trial.ask("audit", waits=True, modules=plan.traced[::-1])
-            wrong = {name: why for name, why in audit.wrong_names(names, found, counters) if name not in plan.kept}
-            unlike = {name: why for name, why in audit.wrong_schemas(schemas, found) if name not in plan.kept}
-            if not wrong and not unlike:
-                break
-            if not left or (wrong.keys() <= faulty.keys() and unlike.keys() <= undeferred.keys()):
-                raise CompileError(*[_cannot_wait(*each) for each in (unlike | wrong).items()][:_MOST_ERRORS])
-            faulty, undeferred = wrong | faulty, unlike | undeferred
+            is_sound = faults.accept(expected, found, excused=plan.kept)
+        with stage("Importing the packed program"):
+            self.trial.place(program, self.build.executable)
+            rehearsal = rehearse(self.trial, self.build, self.imports, self.libraries.left_out)
         with stage("Compressing"):
-            for place in code.keys() - self._loaded_at_start():
+            loaded = (*rehearsal.loaded, *(name for name in self.build.trace.import_order if is_within(name, RUNTIME)))
+            for place in code.keys() - set(map(self.places.get, loaded)):
                 flags[place] |= COMPRESSED
             files = self.layout.plain | self.layout.code_files(for_loader, code, flags, is_final=True)
+        reasons = {name: why for name, why in plan.reasons.items() if not is_within(name, RUNTIME)}
         return Outcome(
             files,
             modules=len(self.modules),
             waiting=sum(bool(each & REWRITTEN) for each in flags.values()),
-            eager={name: why for name, why in sorted(plan.reasons.items()) if not is_within(name, RUNTIME)},
-            undeferred=dict(sorted(undeferred.items())),
+            eager=dict(sorted((reasons | faults.libraries).items())),
+            undeferred=dict(sorted(faults.schemas.items())),
             has_old_pydantic="pydantic.main" in plan.clean and not seen.locks_rebuild,
-            warnings=tuple(notes),
+            warnings=(*notes, *rehearsal.notes),
         )
 
     def _watch(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -157,15 +154,3 @@ class Packing:
         except RecursionError:
             return b""
         return compiled(tree, place) if tree and rewriter.count else b""
-
-    def _loaded_at_start(self) -> set[str]:
-        """Only a guess at what is worth keeping uncompressed: the program itself is not run again."""
-        imports = [(each.module, each.name) for each in self.imports if each.is_plain]
-        loaded = self.trial.ask("start", waits=True, imports=imports)["loaded"]
-        loaded += [name for name in self.build.trace.import_order if is_within(name, RUNTIME)]
-        return {self.places[name] for name in loaded if name in self.places}
-
-
-def _cannot_wait(module: str, why: str) -> Diagnostic:
-    remedy = f"Keep its library as it is, with: --eager {module.partition('.')[0]}"
-    return Diagnostic(f"{module} {why}", None, remedy)

@@ -24,6 +24,7 @@ class Seen:
     early: set[str]  # those of them that the program loads. The others are what their functions would import
     later: list[str]  # those that such an import names
     needs: dict[str, set[str]]
+    supplies: dict[str, set[str]]  # what a module's own `__getattr__` imports for a name
     clashes: set[str]
     aliases: dict[str, tuple[str, str]]
     standard: list[str]  # the submodules of the standard library that were loaded
@@ -109,7 +110,8 @@ class Plan:
         if top in (RUNTIME, "langgraph") or source not in self.clean or source in self.kept:
             return None
         submodule = f"{source}.{name}"
-        loaded = self._loaded_by(module, [submodule if submodule in self.clean else source])
+        supplied = self.seen.supplies.get(submodule, ())
+        loaded = self._loaded_by(module, [submodule if submodule in self.clean else source, *supplied])
         if not loaded.isdisjoint(self.cycle_of.get(module, ())):
             return None
         mask = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,11 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dotenv import dotenv_values
+
 from graphgen.build import Build
 from graphgen.diagnostics import refusal
 from graphgen.pack import probe
+from graphgen.pack.loader.store import SWITCH
 
-_SWITCH = "GRAPHGEN_WAITING"
+_SETS_PYTHON_UP = re.compile("PYTHON(?!HOME$)").match
 _SLOWER_THAN_TRACE = 10  # the probe looks into everything that it imports
 _TAIL_LINES = 12
 _COMMAND = """\
@@ -32,6 +36,10 @@ class Trial:
     def __init__(self, scratch: Path, build: Build, timeout: float) -> None:
         self.scratch, self.folder, self.build = scratch, scratch / "packed", build
         self.timeout = timeout * _SLOWER_THAN_TRACE
+        # From the scratch folder, `load_dotenv()` would not find the files that it found in the trace.
+        from_files = [each for file in sorted(build.trace.env_files) for each in dotenv_values(file).items()]
+        given = [*from_files, *build.project.env.items(), *os.environ.items()]
+        self.env = {name: value for name, value in given if value is not None and not _SETS_PYTHON_UP(name)}
 
     def place(self, files: Mapping[str, bytes], executable: Set[str] = frozenset()) -> None:
         for name, data in files.items():
@@ -44,10 +52,7 @@ class Trial:
         setup = {"alias": self.build.setup.alias, "real_storage": self.build.setup.real_storage}
         request.write_bytes(marshal.dumps({"job": job, "folder": str(self.folder), **setup, **details}))
         answer.unlink(missing_ok=True)
-        env = {
-            name: value for name, value in os.environ.items() if not name.startswith("PYTHON") or name == "PYTHONHOME"
-        }
-        env = {**self.build.project.env, **env, "PYTHONHASHSEED": "0", _SWITCH: "on" if waits else "off"}
+        env = {**self.env, "PYTHONHASHSEED": "0", SWITCH: "on" if waits else "off"}
         command = [sys.executable, *"-S -s -P -B -u -c".split(), _COMMAND, probe.__file__, str(request), str(answer)]
         with printed.open("wb") as output:
             child = subprocess.Popen(

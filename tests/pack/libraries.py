@@ -10,6 +10,7 @@ WAITING = {
         from shop.orders import Order, Refund as Return
         from shop.clash import clash
         from shop.ring.a import A
+        from shop.loop.entry import LATE
 
         def make():
             return Order(), other.NAME, shop.deep.end.NAME, json.dumps(1)
@@ -68,6 +69,19 @@ WAITING = {
     "shop/ring/__init__.py": "",
     "shop/ring/a.py": "class A: ...\nfrom shop.ring.b import B\nPARTNER = B.__name__",
     "shop/ring/b.py": "from shop.ring.a import A\nclass B(A): ...",
+    # An import that fails, and falls back, only because of where its cycle is entered.
+    "shop/loop/__init__.py": """
+        from importlib import import_module
+
+        def __getattr__(name):
+            if name == "FOUND":
+                return import_module("shop.loop.tries").FOUND
+            raise AttributeError(name)
+    """,
+    "shop/loop/entry.py": "from shop.loop.between import helper\nLATE = 1",
+    "shop/loop/between.py": "from shop.loop import FOUND as helper",
+    "shop/loop/tries.py": "try:\n    import shop.loop.closes\n    FOUND = True\nexcept ImportError:\n    FOUND = False",
+    "shop/loop/closes.py": "from shop.loop.entry import LATE",
     "shop/hints.py": """
         from __future__ import annotations
 
@@ -98,8 +112,8 @@ WAITING = {
     **{f"shop/kinds/{name.lower()}.py": f"class {name}: ..." for name in "First Second Third Fourth Dotted".split()},
     "shop/racing/__init__.py": "from shop.racing.left import Left\nfrom shop.racing.right import Right",
     # Each takes long enough for every thread to arrive, and the two need each other's parts in opposite orders.
-    "shop/racing/left.py": "from shop.racing.up import Up\nfrom shop.racing.down import Down\nclass Left(Up, Down): ...",
-    "shop/racing/right.py": "from shop.racing.down import Down\nfrom shop.racing.up import Up\nclass Right(Down, Up): ...",
+    "shop/racing/left.py": "from .up import Up\nfrom .down import Down\nclass Left(Up, Down): ...",
+    "shop/racing/right.py": "from .down import Down\nfrom .up import Up\nclass Right(Down, Up): ...",
     "shop/racing/up.py": "import time\ntime.sleep(0.02)\nclass Up: ...",
     "shop/racing/down.py": "import time\ntime.sleep(0.02)\nclass Down: ...",
     "shop/unused.py": "from shop.money import Money\nNAME = 'never imported in the build'",

@@ -30,6 +30,7 @@ def test_an_import_waits_for_its_first_use(any_shop):
         ("shop.spaces.looks_up.by_globals('C').__name__", "C"),
         ("shop.spaces.looks_up.by_vars('D').__name__", "D"),
         ("__import__('shop.ring.b').ring.a.PARTNER", "B"),  # a cycle, entered at its other end
+        ("__import__('shop.loop.tries').loop.tries.FOUND", "False"),
     ],
 )
 def test_a_name_resolves_as_it_did(any_shop, expression, value):
@@ -118,6 +119,10 @@ def test_planted_effects_happen_though_no_name_of_theirs_is_used(any_shop):
         "text/planted",
         "planted exit",
     ]
+
+
+def test_no_rule_is_kept_by_giving_a_module_up(any_shop):
+    assert [line for line in any_shop.report.splitlines() if line.startswith("  shop")] == []
 
 
 def test_a_package_that_the_user_keeps_eager_is_ordinary_files(shop):

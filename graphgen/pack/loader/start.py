@@ -7,7 +7,7 @@ import sys
 
 from . import finder, hints, schemas, tracebacks
 from .gate import Gate, import_module
-from .store import DEFERS_SCHEMAS, REWRITTEN, Store
+from .store import DEFERS_SCHEMAS, REWRITTEN, SWITCH, Store
 from .waiting import FALLBACK, HAS_LAZY_IMPORTS, HOLDER, Effects, Waiting
 
 TYPE_CHECKING = False
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-SWITCH = "GRAPHGEN_WAITING"
 _ALLOWLIST = "graphgen_runtime.engine.storage.allowlist"
 _HOME = os.path.dirname(os.path.abspath(__file__))
 

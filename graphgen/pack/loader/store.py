@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Entry = tuple[int, int, int, int, int, int]
 
 INDEX = "index.bin"
+SWITCH = "GRAPHGEN_WAITING"
 COMPRESSED, REWRITTEN, DEFERS_SCHEMAS = 1, 2, 4
 
 

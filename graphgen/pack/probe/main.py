@@ -15,6 +15,8 @@ from .effects import Blame, Survey
 from .later import imported_in_functions
 from .recorder import Recorder
 
+_TAIL_LINES = 6
+
 
 def main(request_file: str, answer_file: str) -> None:
     with open(request_file, "rb") as file:
@@ -23,7 +25,7 @@ def main(request_file: str, answer_file: str) -> None:
     sys.argv[1:] = []
     sys.path.insert(0, request["folder"])
     import_module("graphgen_pack.start")
-    if request["alias"]:
+    if request["alias"] and not request.get("targets"):  # the program does so itself
         import_module("graphgen_runtime.aliases").install(real_storage=request["real_storage"])
     answer = {"survey": _survey, "blame": _blame, "audit": _audit, "start": _start}[request["job"]](request)
     with open(answer_file, "wb") as file:
@@ -70,11 +72,19 @@ def _audit(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _start(request: dict[str, Any]) -> dict[str, Any]:
-    """With imports that wait: what the program's own import statements load."""
-    for module, name in request["imports"]:
+    """What the program's import loads, and the end of its traceback if it fails."""
+    lines, lacks_module = [], False
+    try:
+        for target in request["targets"]:
+            import_module(target)
+    except BaseException as error:
+        text = "".join(import_module("traceback").format_exception(error)).replace(request["folder"], "OUT")
+        lines = text.splitlines()[-_TAIL_LINES:]
+        lacks_module = any(isinstance(each, ImportError) for each in (error, error.__context__))
+    for module, name in request["imports"] if lines or not request["targets"] else ():
         with suppress(Exception):
             __import__(module, fromlist=[name] if name else [])
-    return {"loaded": list(sys.modules)}
+    return {"loaded": list(sys.modules), "error": lines, "lacks_module": lacks_module}
 
 
 def _described(modules: list[str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable
 from importlib.util import resolve_name
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, Protocol
 
 _bootstrap: Any = sys.modules["_frozen_importlib"]
@@ -29,6 +29,7 @@ class Recorder:
         self.order: list[str] = []  # as they began
         self.clean: list[str] = []  # as they ended
         self.needs: defaultdict[str, set[str]] = defaultdict(set)
+        self.supplies: defaultdict[str, set[str]] = defaultdict(set)  # what `__getattr__` imports for "module.name"
         self.clashes: set[str] = set()  # submodules whose package had another use for their name
         self.aliases: dict[str, tuple[str, str]] = {}  # entries of sys.modules that no import made
         self.seen_as_files: set[str] = set()
@@ -87,14 +88,23 @@ class Recorder:
         module = self.plain[1](name, globals, locals, fromlist, level)
         if self.stack:
             source = resolve_name("." * level + name, globals["__package__"]) if level else name
-            self.needs[self.stack[-1]].update((source, *(f"{source}.{each}" for each in fromlist or ())))
+            self._note(source, *(f"{source}.{each}" for each in fromlist or ()))
         return module
 
     def _import_module(self, name: str, package: str | None = None, level: int = 0) -> ModuleType:
         module = self.plain[2](name, package, level)
         if self.stack:
-            self.needs[self.stack[-1]].add(resolve_name("." * level + name, package))
+            self._note(resolve_name("." * level + name, package))
         return module
+
+    def _note(self, *needed: str) -> None:
+        self.needs[self.stack[-1]].update(needed)
+        frame: FrameType | None = sys._getframe(2)
+        while frame and frame.f_code.co_name != "<module>":
+            code = frame.f_code
+            if code.co_argcount == 1 and code is getattr(frame.f_globals.get("__getattr__"), "__code__", None):
+                self.supplies[f"{frame.f_globals['__name__']}.{frame.f_locals[code.co_varnames[0]]}"].update(needed)
+            frame = frame.f_back
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         """A library that lists its folder or opens its own source needs those files on disk."""
@@ -106,8 +116,13 @@ class Recorder:
             if not caller.startswith(("importlib", "_frozen_importlib", "pkgutil", "tokenize", "graphgen_pack")):
                 self.seen_as_files.add(path[len(self.folder) :].replace(os.sep, "/"))
 
+    def _with_supplied(self, needed: set[str]) -> set[str]:
+        """A `__getattr__` that stores its answer imports nothing for the second module that asks."""
+        return needed.union(*(self.supplies[name] for name in needed & self.supplies.keys()))
+
     def facts(self) -> dict[str, Any]:
         clean = set(self.clean)
+        modules = {*sys.modules, *self.order}  # one that failed may have closed a cycle
         for name in self.clean:
             parent, _, last = name.rpartition(".")
             if parent and getattr(sys.modules.get(parent), "__dict__", {}).get(last) is not sys.modules.get(name):
@@ -115,7 +130,8 @@ class Recorder:
         return {
             "order": [name for name in dict.fromkeys(self.order) if name in clean],
             "clean": self.clean,
-            "needs": {name: needed & sys.modules.keys() for name, needed in self.needs.items()},
+            "needs": {name: self._with_supplied(needed) & modules for name, needed in self.needs.items()},
+            "supplies": {name: self._with_supplied(needed) & modules for name, needed in self.supplies.items()},
             "clashes": self.clashes,
             "aliases": self.aliases,
             "seen_as_files": self.seen_as_files,
