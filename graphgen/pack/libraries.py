@@ -7,7 +7,6 @@ import io
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from importlib import metadata
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path, PurePosixPath
 
@@ -17,9 +16,8 @@ from packaging.utils import canonicalize_name
 import graphgen_runtime
 from graphgen import limits
 from graphgen.build import Build
-from graphgen.diagnostics import Diagnostic, refusal, some_of
+from graphgen.diagnostics import Diagnostic, refusal
 from graphgen.emit.installed import Installed
-from graphgen.emit.pinned import pin
 from graphgen.emit.requirements import OURS
 from graphgen.pack.native import stripped
 from graphgen.project.model import is_foreign_folder
@@ -69,47 +67,47 @@ class Libraries:
 
 def gather(build: Build, added: Iterable[str]) -> Libraries:
     """What the program imports or declares, and all that those require. `added` are the user's own requirements."""
-    installed, libraries = Installed(), Libraries()
+    installed, libraries, trace = Installed(), Libraries(), build.trace
     libraries.add_tree(Path(graphgen_runtime.__file__).parent)
+    loaded = trace.libraries - {"langgraph", *sys.stdlib_module_names}
     given = [_given(text, installed) for text in added]
-    wanted = [*_required(build, libraries), *given]
-    for name in sorted(_closure(wanted, installed, build.project.local_names)):
-        distribution = installed.get(name)
-        assert distribution
-        libraries.versions[name] = distribution.version
-        libraries.pins.append(installed.pinned(Requirement(name)))
-        _add_distribution(libraries, name, distribution, installed)
+    wanted = [*_required(build, installed, libraries), *given]
+    in_use = {name for top in loaded for name in installed.suppliers(top)}
+    for name in sorted(_closure(wanted, installed, in_use) - {*build.project.local_names}):
+        _add_distribution(libraries, name, installed)
     # An editable install, or a folder on PYTHONPATH, lists no files.
     bare = {name.partition(".")[0] for name in build.requirements.not_installed}
-    loaded = build.trace.libraries - {"langgraph", *sys.stdlib_module_names}
     bare |= {top for top in loaded if not installed.suppliers(top).isdisjoint(libraries.versions)}
     for top in sorted(bare - libraries.tops() - {"langgraph", *sys.stdlib_module_names}):
         if place := installed_at(top, besides=build.project.working_folder):
             libraries.add_tree(place)
-    if _CFFI not in libraries.tops():  # a module that cffi made cannot load without it
-        native = [name for name in libraries.files if name.endswith(tuple(EXTENSION_SUFFIXES))]
-        for name in native:
-            if (
-                b"_cffi_backend\0" in libraries.files[name]
-                and b"_init_cffi_1_0_external_module" in libraries.files[name]
-            ):
-                del libraries.files[name]
-    named = {canonicalize_name(each.name) for each in given} | {each.name for each in build.requirements.distributions}
-    libraries.direct = {top for top in libraries.tops() - {"langgraph"} if named & installed.suppliers(top)}
+    if _CFFI not in libraries.tops():
+        libraries.files = {name: data for name, data in libraries.files.items() if not _needs_cffi(name, data)}
     tops = libraries.tops()
-    importers = tops | {name.partition(".")[0] for name in build.trace.modules}
-    libraries.left_out = {
-        top for importer, top in build.trace.imports if importer in importers and top in loaded - tops
-    }
+    named = {canonicalize_name(each.name) for each in given} | {each.name for each in build.requirements.distributions}
+    libraries.direct = {top for top in tops - {"langgraph"} if named & installed.suppliers(top)}
+    importers = tops | {name.partition(".")[0] for name in trace.modules}
+    libraries.left_out = {top for importer, top in trace.imports if importer in importers and top in loaded - tops}
     return libraries
 
 
-def _required(build: Build, libraries: Libraries) -> Iterator[Requirement]:
-    needed = pin(build.requirements, build.trace, saves_state=True)
-    if absent := [name for name in needed.absent if name not in build.requirements.not_installed]:
-        message = f"these are required, but are not installed here and so are not packed: {some_of(absent)}"
-        libraries.warnings.append(Diagnostic(message, None, "Install those that the program needs.", "warning"))
-    return map(Requirement, needed.lines)
+def _needs_cffi(name: str, data: bytes) -> bool:
+    """Whether it is a native module that cffi made, which cannot load without it."""
+    is_native = name.endswith(tuple(EXTENSION_SUFFIXES))
+    return is_native and b"_cffi_backend\0" in data and b"_init_cffi_1_0_external_module" in data
+
+
+def _required(build: Build, installed: Installed, libraries: Libraries) -> Iterator[Requirement]:
+    needs, own = build.requirements, {name.partition(".")[0] for name in build.trace.modules}
+    # A name that is computed is in no import statement.
+    tops = {top for importer, top in build.trace.imports if importer in own} & build.trace.libraries
+    imported = sorted(name for top in tops - {"langgraph"} for name in installed.suppliers(top))
+    for requirement in map(Requirement, (*needs.libraries, *needs.only_declared, *imported, "msgpack")):
+        if installed.get(canonicalize_name(requirement.name)):
+            yield requirement
+        else:
+            message = f"the project declares {requirement.name}, which is not installed here and so is not packed"
+            libraries.warnings.append(Diagnostic(message, None, "If it is needed, install it first.", "warning"))
 
 
 def _given(text: str, installed: Installed) -> Requirement:
@@ -125,19 +123,31 @@ def _given(text: str, installed: Installed) -> Requirement:
     return requirement
 
 
-def _closure(wanted: list[Requirement], installed: Installed, local: Collection[str]) -> set[str]:
+def _closure(wanted: list[Requirement], installed: Installed, in_use: Collection[str]) -> set[str]:
     seen = set()
     for requirement in wanted:
         name = canonicalize_name(requirement.name)
         if (key := (name, frozenset(requirement.extras))) not in seen and name not in OURS and installed.get(name):
             seen.add(key)
             wanted += installed.requirements(name, requirement.extras)
-    return {name for name, _ in seen if name not in local}
+            wanted += (each for each in _own_parts(name, installed) if canonicalize_name(each.name) in in_use)
+    return {name for name, _ in seen}
 
 
-def _add_distribution(
-    libraries: Libraries, name: str, distribution: metadata.Distribution, installed: Installed
-) -> None:
+def _own_parts(name: str, installed: Installed) -> Iterator[Requirement]:
+    """Those of its extras that bear its name, such as psycopg-binary. An install keeps no record of extras."""
+    distribution = installed.get(name)
+    extras = distribution and distribution.metadata.get_all("Provides-Extra") or ()
+    return (
+        each for each in installed.requirements(name, extras) if canonicalize_name(each.name).startswith(f"{name}-")
+    )
+
+
+def _add_distribution(libraries: Libraries, name: str, installed: Installed) -> None:
+    distribution = installed.get(name)
+    assert distribution
+    libraries.versions[name] = distribution.version
+    libraries.pins.append(installed.pinned(Requirement(name)))
     if distribution.files is None:
         message = f"{name} was installed with no list of its files, so it cannot be packed"
         raise refusal(message, remedy="Install it with pip or uv, in a virtual environment.")

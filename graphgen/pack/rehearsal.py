@@ -21,11 +21,11 @@ def rehearse(trial: Trial, build: Build, imports: Sequence[Import], left_out: Co
     trace = build.trace
     is_safe = not (trace.stops or trace.ran_on or trace.scripts)
     targets = [target.module for target in build.project.targets if is_safe and target.module in trace.modules]
-    details = {"targets": targets, "imports": [(each.module, each.name) for each in imports if each.is_plain]}
-    waiting = trial.ask("start", waits=True, **details)
+    statements = [(each.module, each.name) for each in imports if each.is_plain]
+    waiting = trial.ask("start", waits=True, targets=targets, imports=statements)
     if not waiting["error"]:
         return Rehearsal(waiting["loaded"], [])
-    plain = trial.ask("start", **details)
+    plain = trial.ask("start", targets=targets, imports=statements)
     if not plain["error"]:
         remedy = "Keep the library at fault as it is, with --eager PACKAGE."
         raise refusal("the program's import fails when its libraries' imports wait", remedy=_with(remedy, waiting))
