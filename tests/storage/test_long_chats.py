@@ -48,6 +48,10 @@ def assert_as_on_langgraph(chat):
         assert ours.dumps_typed(value)[1] == stored_afresh(value)
     stored = ours.dumps_typed(chat)
     assert stored == real.dumps_typed(chat)
+    assert_loads_as_on_langgraph(stored)
+
+
+def assert_loads_as_on_langgraph(stored):
     assert repr(list(map(everything_sorted, ours.loads_typed(stored)))) == repr(
         list(map(everything_sorted, real.loads_typed(stored)))
     )
@@ -110,6 +114,24 @@ def test_a_change_in_place_is_saved(change):
     change(chat)
     assert ours.dumps_typed(chat) != before
     assert_as_on_langgraph(chat)
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_load_gives_what_was_stored_and_not_what_was_saved_last(change):
+    chat = chat_of(4)
+    earlier = ours.dumps_typed(chat)
+    change(chat)
+    later = ours.dumps_typed(chat)
+    assert_loads_as_on_langgraph(earlier)
+    ours.dumps_typed(chat_of(4))
+    assert_loads_as_on_langgraph(later)
+
+
+def test_a_recent_message_is_not_checked_again_on_a_load(monkeypatch):
+    stored, checked = ours.dumps_typed(chat_of(30)), []
+    monkeypatch.setattr(shortcuts, "is_settled", lambda fields: checked.append(fields["id"]) or True)
+    assert ours.loads_typed(stored) == chat_of(30)
+    assert checked == ["m0-0", "m12-0", "m24-0"]
 
 
 def test_bytes_that_become_an_array_are_saved_as_one():

@@ -322,7 +322,8 @@ def _encode_array(writer: Writer, array: Any) -> ExtType:
 # Loading
 
 # msgpack decodes extension -1 without asking. These byte pairs are all the ways in which one can begin.
-_TIMESTAMP_MARKS = (b"\xd6\xff", b"\xd7\xff", b"\x04\xff", b"\x08\xff", b"\x0c\xff")
+# A pattern that starts with the one rare byte finds them ten times sooner than a search for each.
+_TIMESTAMP_MARK = rb"\xff(?<=[\xd6\xd7\x04\x08\x0c]\xff)"
 _message_shortcuts: dict[TypeName, Any] = {}
 
 
@@ -332,12 +333,12 @@ def unpack(data: bytes, allowed: Allowed) -> Any:
     try:
         if data and (data[0] < 0x80 or 0xA0 <= data[0] < 0xC7):  # a small number, short text or the like
             return unpackb(data)
-        if 0xFF not in data or not any(mark in data for mark in _TIMESTAMP_MARKS):
+        if 0xFF not in data or not re.search(_TIMESTAMP_MARK, data):
             try:
-                return unpackb(data, ext_hook=_Reader(allowed).typed, strict_map_key=False)
+                return unpackb(data, ext_hook=_Reader(allowed, len(data)).typed, strict_map_key=False)
             except TypeError:
                 pass  # a tuple is a dict's key, and was read as a list
-        return _Reader(allowed, careful=True).payload(data)
+        return _Reader(allowed, len(data), careful=True).payload(data)
     except StoredDataError:
         raise
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError, OutOfData) as error:
@@ -345,10 +346,11 @@ def unpack(data: bytes, allowed: Allowed) -> Any:
 
 
 class _Reader:
-    __slots__ = ("allowed", "careful", "depth")
+    __slots__ = ("allowed", "size", "careful", "depth", "expected")
 
-    def __init__(self, allowed: Allowed, careful: bool = False) -> None:
-        self.allowed, self.careful, self.depth = allowed, careful, 0
+    def __init__(self, allowed: Allowed, size: int, careful: bool = False) -> None:
+        self.allowed, self.size, self.careful, self.depth = allowed, size, careful, 0
+        self.expected: Any = None  # see `messages.recent`
 
     def payload(self, data: bytes) -> Any:
         depth = self.depth
@@ -373,9 +375,11 @@ class _Reader:
         return value
 
     def typed(self, code: int, data: bytes) -> Any:
-        if _recent and _recent.loads and code == ext.EXT_PYDANTIC_V2 and self.depth < 2:
-            if (message := _recent.load(data)) is not None:
-                return message
+        if self.expected:
+            payload, make, fields = self.expected.pop()
+            if data == payload and code == ext.EXT_PYDANTIC_V2:
+                return make(fields)
+            self.expected = None
         if not ext.EXT_ONE_ARGUMENT <= code <= ext.EXT_PYDANTIC_V2:
             return self._unnamed(code, data)
         parts = self.payload(data)
@@ -384,6 +388,8 @@ class _Reader:
         module, name, fields = parts[0], parts[1], parts[2]
         if code == ext.EXT_PYDANTIC_V2 and (shortcut := _message_shortcuts.get((module, name))):
             if shortcut.can_make(fields):
+                if not (self.depth or self.careful):
+                    self.expected = _recent.expected_after(fields["id"], self.size)
                 return shortcut.make(fields)
         notes = self.payload(parts.pop()) if len(parts) > 3 and type(parts[-1]) is bytes else None
         if code == ext.EXT_METHOD and (module, name, *parts[3:]) != ("datetime", "datetime", "fromisoformat"):

@@ -1,8 +1,10 @@
-"""The packed messages of recent chats, kept so that the next save of a chat costs less.
+"""The packed messages of recent chats, kept so that the next save or load of a chat costs less.
 
 Nothing tells of a change in place. So each save takes every message's *print* anew, which is all its fields as bytes,
 and reuses the rest of the work if that is as it was. Unlike `==`, a print tells 1 from True, and minds the order of
 keys. Messages are kept in stretches of plain bytes: with an entry for each, the processor's cache misses undo the gain.
+
+A load that meets a stretch's first message expects the others. Each that is stored as expected is made from its print.
 """
 
 import gc
@@ -13,11 +15,12 @@ from operator import attrgetter
 from types import NoneType
 from typing import Any, NamedTuple
 
-from msgpack import Packer
+from msgpack import Packer, unpackb
 
 from graphgen_runtime.engine.storage.messages.shortcuts import BY_CLASS, NOT_PLAIN, is_settled
 
 Pack = Callable[[Any], bytes]
+Expected = list[tuple[bytes | None, Callable[[Any], Any], Any]]  # a payload, and how to make it of which fields
 
 MOST_BYTES = 4 * 2**20  # that all the entries take. Then they are dropped.
 MOST_BYTES_OF_A_CHAT = MOST_BYTES // 4
@@ -25,10 +28,10 @@ LARGEST_PRINT = 16384  # a larger message is mostly text, which is copied as qui
 SHORTEST_CHAT = 8
 LONGEST_STRETCH = 48  # a change to one message costs its stretch
 
-_BYTES_PER_ENTRY = 400
+_BYTES_PER_ENTRY, _BYTES_PER_MESSAGE = 400, 50
 _DEEPEST = 32
 _PLAIN = frozenset((NoneType, bool, int, float, str, list, dict))
-# Without its C extension msgpack is too slow for prints, and worth sparing on loads too.
+# Without its C extension msgpack is too slow for prints.
 _IS_MSGPACK_SLOW = Packer.__module__ == "msgpack.fallback"
 _PLACEHOLDER = os.urandom(12).hex()  # stands for a chat while its checkpoint is packed, and is never stored
 _fields_of, _extras_of = attrgetter("__dict__"), attrgetter("__pydantic_extra__")
@@ -38,10 +41,11 @@ class Stretch(NamedTuple):
     classes: list[type]
     prints: bytes
     packed: bytes
+    payloads: list[bytes | None]  # of each in `packed`; None for one that a load has to validate
 
     @property
     def size(self) -> int:
-        return len(self.prints) + len(self.packed) + 8 * len(self.classes) + _BYTES_PER_ENTRY
+        return len(self.prints) + 2 * len(self.packed) + _BYTES_PER_MESSAGE * len(self.classes) + _BYTES_PER_ENTRY
 
 
 class Recent:
@@ -49,18 +53,22 @@ class Recent:
 
     def __init__(self) -> None:
         self.stretches: dict[str, Stretch] = {}  # by the id of the first message
-        self.loads: dict[bytes, tuple[Callable[[Any], Any], bytes]] = {}  # by payload, if msgpack is slow
         self.size = 0
 
     def clear(self) -> None:
         self.stretches.clear()
-        self.loads.clear()
         self.size = 0
 
-    def load(self, payload: bytes) -> Any:
-        """A new message, or None if the payload is not a recent one."""
-        entry = self.loads.get(payload) if len(payload) <= LARGEST_PRINT else None
-        return entry[0](marshal.loads(entry[1])) if entry else None
+    def expected_after(self, id: str, size: int) -> Expected | None:
+        """What followed this message when it was last saved, the next one last. The load is of `size` bytes."""
+        stretch = self.stretches.get(id)
+        if stretch is None or len(stretch.packed) > 2 * size:
+            return None
+        try:
+            fields = _fields_in(stretch.prints, len(stretch.classes))
+        except NOT_PLAIN:
+            return None
+        return [*zip(stretch.payloads, [BY_CLASS[cls].make for cls in stretch.classes], fields, strict=True)][:0:-1]
 
     def pack(self, value: Any, usual: Pack, plain: Pack) -> bytes:
         """The bytes of `usual(value)`. `plain` packs only msgpack's own types."""
@@ -97,21 +105,23 @@ class Recent:
         kept = self.stretches.get(first)
         held = kept if kept and _holds(kept, chat[at : at + len(kept.classes)], plain) else None
         classes, prints, packed = ([*held.classes], [held.prints], [held.packed]) if held else ([], [], [])
+        payloads = []
         for message in chat[at + len(classes) : at + LONGEST_STRETCH]:
             if (classes and _id_of(message) in self.stretches) or not (new := self._packed(message, plain)):
                 break
             classes.append(type(message))
             prints.append(new[0])
             packed.append(new[1])
-        if len(packed) == bool(held):
+            payloads.append(new[2])
+        if not payloads:
             return held
-        stretch = Stretch(classes, b"".join(prints), b"".join(packed))
+        stretch = Stretch(classes, b"".join(prints), b"".join(packed), held.payloads + payloads if held else payloads)
         self._make_room(stretch.size - (kept.size if kept else -len(first)))
         self.stretches[first] = stretch
         return stretch
 
-    def _packed(self, message: Any, plain: Pack) -> tuple[bytes, bytes] | None:
-        """A message's print and its stored bytes, if the one decides the other."""
+    def _packed(self, message: Any, plain: Pack) -> tuple[bytes, bytes, bytes | None] | None:
+        """A message's print, its stored bytes and their payload, if the first decides the others."""
         if (shortcut := BY_CLASS.get(type(message))) is None or message.__pydantic_extra__:
             return None
         fields = message.__dict__
@@ -125,10 +135,7 @@ class Recent:
                 return None
         except NOT_PLAIN:
             return None
-        if _IS_MSGPACK_SLOW and stored.data not in self.loads and shortcut.can_make(fields):
-            self._make_room(len(print_) + len(stored.data) + _BYTES_PER_ENTRY)
-            self.loads[stored.data] = shortcut.make, print_
-        return print_, plain(stored)
+        return print_, plain(stored), stored.data if [*fields] == shortcut.fields else None
 
     def _make_room(self, size: int) -> None:
         if self.size + size > MOST_BYTES:
@@ -178,4 +185,15 @@ def _prints(fields: list[dict[str, Any]], plain: Pack) -> bytes:
             return b"".join([marshal.dumps(each, 2) for each in fields])
         if len(level) > LARGEST_PRINT or not _PLAIN.issuperset(map(type, level)):
             break
+    raise ValueError("not plain data")
+
+
+def _fields_in(prints: bytes, count: int) -> Any:
+    """New fields for each print. It raises one of NOT_PLAIN for those that a load would read in another way."""
+    if _IS_MSGPACK_SLOW:
+        return marshal.loads(b"[" + count.to_bytes(4, "little") + prints)
+    return unpackb(_list_header(count) + prints, ext_hook=_refuse, strict_map_key=False)
+
+
+def _refuse(code: int, data: bytes) -> None:
     raise ValueError("not plain data")

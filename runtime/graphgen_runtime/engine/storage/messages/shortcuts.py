@@ -14,6 +14,7 @@ _EVERYDAY = frozenset(
 )
 _TOOL_CALL_KEYS = ("name", "args", "id", "type")
 _USAGE_KEYS = ("input_tokens", "output_tokens", "total_tokens", "input_token_details", "output_token_details")
+_INT = frozenset((int,))
 _SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 _new_tuple = tuple.__new__  # for ExtType, whose constructor's checks cost as much as packing a message
 
@@ -41,11 +42,12 @@ def _is_settled_call(call: Any) -> bool:
 
 
 def _is_settled_usage(usage: Any) -> bool:
-    return type(usage) is dict and tuple(usage) == _USAGE_KEYS[: len(usage)] and all(map(_is_count, usage.values()))
-
-
-def _is_count(count: Any) -> bool:
-    return type(count) is int or (type(count) is dict and all(type(part) is int for part in count.values()))
+    if type(usage) is not dict or tuple(usage) != _USAGE_KEYS[: len(usage)]:
+        return False
+    for count in usage.values():
+        if type(count) is not int and not (type(count) is dict and _INT.issuperset(map(type, count.values()))):
+            return False
+    return True
 
 
 class Shortcut:
