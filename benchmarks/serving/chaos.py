@@ -1,6 +1,6 @@
 """Under load, kill one of three workers, freeze another, and crash Postgres. Then check every run.
 
-python -m benchmarks.serving.chaos [--rounds 5] [--threads 30]
+python -m benchmarks.serving.chaos [--rounds 5] [--threads 30] [--seed 0]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import signal
 import tempfile
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -37,9 +38,11 @@ CREATE TRIGGER note_ending AFTER UPDATE OF status ON graphgen.runs FOR EACH ROW
 class Load:
     """A client for each thread, which keeps a few runs queued on it through any worker."""
 
-    def __init__(self, workers, count):
+    def __init__(self, workers, count, rng):
         self.workers, self.is_over, self.faults = workers, threading.Event(), []
-        self.acknowledged = {workers[0].http.post("/threads", json={}).json()["thread_id"]: {} for _ in range(count)}
+        self.acknowledged = {str(uuid.UUID(int=rng.getrandbits(128))): {} for _ in range(count)}
+        for thread in self.acknowledged:
+            workers[0].http.post("/threads", json={"thread_id": thread}).raise_for_status()
 
     def drive(self, thread):
         choose, runs = random.Random(thread).choice, self.acknowledged[thread]
@@ -65,7 +68,7 @@ def query(url, sql):
         return cursor.fetchall() if cursor.description else None
 
 
-def one_round(cluster, url, workers):
+def one_round(cluster, url, workers, rng):
     def holders():
         return query(url, "SELECT count(DISTINCT worker_id) FROM procrastinate_jobs WHERE status = 'doing'")[0][0]
 
@@ -74,6 +77,7 @@ def one_round(cluster, url, workers):
             WHERE status = 'doing' AND last_heartbeat < now() - interval '4 s'"""
         return query(url, sql)
 
+    time.sleep(rng.random())
     until(lambda: holders() == 3)
     killed, frozen, _ = workers
     killed.signal(signal.SIGKILL)
@@ -81,9 +85,9 @@ def one_round(cluster, url, workers):
     until(stalled)
     until(lambda: not stalled())
     frozen.signal(signal.SIGCONT)  # while the replacement is in the middle of its runs
-    time.sleep(1.5)
+    time.sleep(rng.uniform(0.2, 2))
     cluster.stop()
-    time.sleep(1)
+    time.sleep(rng.uniform(0, 2))
     cluster.start()
     time.sleep(2)
 
@@ -111,7 +115,8 @@ def faults_in(url, load, http):
         yield f"thread {thread} is left {status}"
 
 
-def chaos(rounds, threads):
+def chaos(rounds, threads, seed=0):
+    rng = random.Random(seed)
     with ExitStack() as stack:
         output = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "build"
         compile_program(PROJECT / "langgraph.json", output)
@@ -125,7 +130,7 @@ def chaos(rounds, threads):
         workers = [start(), start(), start()]  # together, on an empty database
         until(lambda: all(each.is_up() for each in workers))
         query(url, AUDIT)
-        load = Load(workers, threads)
+        load = Load(workers, threads, rng)
         with ThreadPoolExecutor(threads) as pool:
             clients = [pool.submit(load.drive, thread) for thread in load.acknowledged]
             try:
@@ -133,7 +138,7 @@ def chaos(rounds, threads):
                     if number:
                         workers[:] = [*workers[1:], start()]
                         until(workers[-1].is_up)
-                    one_round(cluster, url, workers)
+                    one_round(cluster, url, workers, rng)
             finally:
                 load.is_over.set()
         for client in clients:
@@ -152,6 +157,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=0, help="chooses each request's worker, and each failure's moment")
     report = chaos(**vars(parser.parse_args()))
     print(json.dumps(report, indent=2))
     raise SystemExit(bool(report["faults"]))

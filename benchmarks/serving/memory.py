@@ -1,6 +1,6 @@
 """The server's memory over many runs, and then while a reader stalls. Exits with 1 unless it stays flat.
 
-python -m benchmarks.serving.memory [--runs 20000] [--database URL]
+python -m benchmarks.serving.memory [--runs 20000] [--postgres]
 """
 
 import argparse
@@ -10,17 +10,19 @@ import shutil
 import socket
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import aiohttp
 
 from benchmarks.serving.load import one_run, usage
+from tests.support.postgres import postgres
 from tests.support.served import SERVE, served
 
 CLIENTS = 20
 ALLOWED_GROWTH = 5  # MB, after the first fifth of the runs
 ALLOWED_FOR_A_STALL = 30  # MB; a reader's backlog is 16
-FRAME_MB = 2**-6
+SMALL_FRAMES = 200_000  # as tokens are
 
 
 async def post(http, path, **body):
@@ -57,9 +59,9 @@ async def make_runs(url, count):
         await asyncio.gather(*(client() for _ in range(CLIENTS)))
 
 
-def peak_with_a_stalled_reader(server, megabytes, is_resumable):
+def peak_with_a_stalled_reader(server, count, size, is_resumable):
     thread = "/threads/" + server.http.post("/threads").json()["thread_id"]
-    given = {"assistant_id": "flood", "input": {"left": int(megabytes / FRAME_MB)}}
+    given = {"assistant_id": "flood", "input": {"left": count, "text": "x" * size}}
     body = json.dumps({**given, "stream_mode": "custom", "stream_resumable": is_resumable})
     request = f"POST {thread}/runs/stream HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}"
     with socket.create_connection(("127.0.0.1", server.http.base_url.port)) as stalled:
@@ -77,20 +79,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--stream", type=int, default=500, help="MB that the stalled reader's run sends")
-    parser.add_argument("--database", help="an empty Postgres database, instead of SQLite")
+    parser.add_argument("--postgres", action="store_true", help="start a Postgres, and use that instead of SQLite")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        flags = ["--database", stack.enter_context(postgres()).url()] if arguments.postgres else []
         folder = shutil.copytree(Path(__file__).parent / "project", Path(scratch, "project"))
-        with served(*SERVE, *["--database", arguments.database] * bool(arguments.database), cwd=folder) as server:
+        with served(*SERVE, *flags, cwd=folder) as server:
             sizes = []
             for fifth in range(1, 6):
                 asyncio.run(make_runs(server.url, arguments.runs // 5))
                 sizes.append(usage([server.process.pid])[1])
                 print(f"after {fifth * (arguments.runs // 5):,} runs: {sizes[-1]:.1f} MB", flush=True)
             peaks = []
-            for kind in "plain", "resumable":
-                peaks.append(peak_with_a_stalled_reader(server, arguments.stream, kind == "resumable"))
-                print(f"at most, with a stalled reader of a {kind} {arguments.stream} MB stream: {peaks[-1]:.1f} MB")
+            for count, size in (arguments.stream * 2**6, 2**14), (SMALL_FRAMES, 100):
+                for kind in "plain", "resumable":
+                    peaks.append(peak_with_a_stalled_reader(server, count, size, kind == "resumable"))
+                    print(f"at most, with a stalled reader of {count:,} {kind} frames of {size} B: {peaks[-1]:.1f} MB")
     raise SystemExit(max(sizes) - sizes[0] > ALLOWED_GROWTH or max(peaks) - sizes[-1] > ALLOWED_FOR_A_STALL)
 
 

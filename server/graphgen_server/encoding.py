@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import re
+import sys
 from collections import deque
 from collections.abc import Mapping, Set
 from datetime import timedelta, tzinfo
@@ -16,18 +17,23 @@ import orjson
 from graphgen_runtime.values.control import Interrupt
 from graphgen_runtime.values.send import Send
 
-_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
+_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 _SHOWN_AS_TEXT = (PurePath, tzinfo, IPv4Address, IPv6Address, IPv4Network, IPv6Network, complex)
 _DEEPEST = 200  # levels; orjson stops at 255
 _ESCAPE = re.compile(r"\\(u0000|.)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def _options() -> int:
+    """With the option for NumPy, orjson would import it."""
+    return _OPTIONS | orjson.OPT_SERIALIZE_NUMPY if "numpy" in sys.modules else _OPTIONS
+
+
 def dumps(value: Any) -> bytes:
     try:
-        return orjson.dumps(value, _plain, _OPTIONS)
+        return orjson.dumps(value, _plain, _options())
     except TypeError:
-        return orjson.dumps(_repaired(value, set()), _plain, _OPTIONS)
+        return orjson.dumps(_repaired(value, set()), _plain, _options())
 
 
 def text(value: Any) -> str:
@@ -113,7 +119,7 @@ def _repaired(value: Any, above: set[int]) -> Any:
         if isinstance(value, list) or type(value) is tuple:
             return [_repaired(item, above) for item in value]
         try:
-            return orjson.Fragment(orjson.dumps(value, None, _OPTIONS))
+            return orjson.Fragment(orjson.dumps(value, None, _options()))
         except TypeError:
             return _repaired(_plain(value), above)
     except Exception:

@@ -7,8 +7,10 @@ import decimal
 import json
 import sqlite3
 import tomllib
+import tracemalloc
 import uuid
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TypedDict
 
 import msgspec
@@ -18,6 +20,7 @@ from langgraph_sdk import Auth
 
 import graphgen_runtime
 import graphgen_server
+from graphgen_server.backend import Lease
 from graphgen_server.encoding import dumps, searchable
 from graphgen_server.errors import Refusal
 from graphgen_server.project.auth import Access, stored_user
@@ -26,6 +29,7 @@ from graphgen_server.project.manifest import Served
 from graphgen_server.runs.webhook_policy import WebhookPolicy
 from graphgen_server.sqlite.database import open_database
 from graphgen_server.storage.migrations import migrate
+from graphgen_server.streams.writer import Writer
 from tests.support.process import ROOT
 
 
@@ -85,6 +89,18 @@ def test_a_context_has_only_the_keys_of_its_schema_and_all_that_it_needs():
     assert fit_context(TypedDict("Keys", {"held": int, "absent": int}), given) == {"held": 1}
     with pytest.raises(TypeError, match="held"):
         fit_context(Box, {})
+
+
+def test_a_frame_takes_about_the_memory_that_it_is_counted_for():
+    held = []
+    hub = SimpleNamespace(is_shared=False, deliver=lambda thread_id, frame: held.append(frame))
+    writer = Writer(hub, Lease("thread", "token", 1, "run"), is_resumable=False)
+    tracemalloc.start()
+    for number in range(1000):
+        writer.add("custom", {"token": number})
+    used = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 0 < used < 1.5 * sum(frame.size for frame in held)
 
 
 def test_only_a_real_nul_is_replaced():

@@ -128,4 +128,5 @@ app = Starlette(lifespan=lifespan)
         for file in files
         if "/graphgen/cli/" in file or "/libcst/" in file or file.endswith("/graphgen/__init__.py")
     ]
+    assert not [file for file in files if "/numpy/" in file]
     assert (folder / ".graphgen" / "server.db").exists()

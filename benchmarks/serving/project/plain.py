@@ -29,7 +29,7 @@ async def tick(state: State):
 
 async def pour(state: State, runtime: Runtime):
     for _ in range(state["left"]):
-        runtime.stream_writer("x" * 2**14)
+        runtime.stream_writer(state["text"])
         await asyncio.sleep(0)
 
 

@@ -11,11 +11,11 @@ from contextlib import asynccontextmanager, closing, contextmanager
 from typing import Any
 
 from langgraph.store.base import BaseStore, ensure_embeddings
-from langgraph.store.sqlite import AsyncSqliteStore, SqliteStore
 
 from graphgen_server.embedding import is_only_async
 from graphgen_server.errors import Unavailable
 from graphgen_server.sqlite.database import may_pass
+from graphgen_server.sqlite.library import AsyncSqliteStore, SqliteStore
 
 
 class _Cursor:

@@ -48,7 +48,8 @@ class Writer:
         if not self.is_open:
             return
         self.last_id += 1
-        frame = Frame(self.last_id, self.run_id, event, dumps(data))
+        # A copy, since orjson's bytes keep the kilobytes of its buffer, and a frame may be held for long.
+        frame = Frame(self.last_id, self.run_id, event, memoryview(dumps(data)).tobytes())
         self.unpaced_bytes += frame.size
         self.hub.deliver(self.lease.thread_id, frame)
         if self.is_stored:
