@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import random
+import re
 import signal
 import tempfile
 import threading
@@ -145,7 +146,8 @@ def chaos(rounds, threads, seed=0):
             client.result()
         until(lambda: not query(url, "SELECT 1 FROM procrastinate_jobs"), 180)
         faults = list(faults_in(url, load, workers[1].http))  # which also shows that the frozen one serves again
-        faults += [f"a worker logged: {each.output()[-3000:]}" for each in started if "Traceback" in each.output()]
+        for each in started:
+            faults += re.findall(r"(?s)[^\n]*\nTraceback.{,2000}", each.output())[:3]
         return {
             "acknowledged": sum(map(len, load.acknowledged.values())),
             "taken_over": query(url, "SELECT count(*) FROM runs WHERE attempt > 1")[0][0],

@@ -136,7 +136,8 @@ def _listen(settings: Settings) -> socket.socket:
 def _set_up_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    for name, least in ("graphgen.server", level), ("uvicorn", "info" if level == "debug" else "warning"):
+    libraries = "info" if level == "debug" else "warning"
+    for name, least in ("graphgen.server", level), ("uvicorn", libraries), ("psycopg.pool", libraries):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(least.upper())

@@ -5,6 +5,7 @@ import functools
 import math
 from contextlib import AsyncExitStack, asynccontextmanager
 
+import psycopg
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
@@ -206,3 +207,33 @@ async def test_the_store_searches_by_meaning_and_one_bad_value_fails_alone(clust
         assert fine == [None] * 4 and isinstance(failure, Refusal) and failure.status == 422
         found = await backend.store.asearch(("pets",), query="dog", limit=2)
         assert [(item.value["text"], round(item.score, 3)) for item in found] == [("dog", 1), ("cat dog", 0.707)]
+
+
+@on_a_loop
+async def test_a_cancel_is_not_lost_to_a_failing_query_or_to_a_connection_that_comes_with_it(cluster):
+    async with workers(cluster.new_database()) as (backend,):
+        database, began = backend.database, asyncio.Event()
+
+        async def fails_on_cancel():
+            async with database.connection():
+                try:
+                    began.set()
+                    await asyncio.Future()
+                except asyncio.CancelledError:
+                    raise psycopg.OperationalError("as psycopg does if Postgres has gone") from None
+
+        tasks = [asyncio.create_task(fails_on_cancel())]
+        await began.wait()
+        tasks[0].cancel()
+        for turns in range(6):
+            held = [await database.pool.getconn() for _ in range(database.pool.max_size)]
+            tasks.append(asyncio.create_task(database.all("SELECT pg_sleep(0.2)")))
+            await until(lambda: database.pool.get_stats()["requests_waiting"])
+            await database.pool.putconn(held.pop())
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            tasks[-1].cancel()
+            await asyncio.wait(tasks)
+            for connection in held:
+                await database.pool.putconn(connection)
+        assert [task.cancelled() for task in tasks] == [True] * 7

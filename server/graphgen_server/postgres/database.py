@@ -170,16 +170,20 @@ class PostgresDatabase(Database):
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         pool = self.pool if self.is_on_own_loop else self.spares
+        task: Any = asyncio.current_task()
+        connection, cancels = None, task.cancelling()
         try:
             connection = await pool.getconn()
-        except psycopg.Error as error:
-            raise translated(error) from None
-        try:
+            if task.cancelling() > cancels:  # Python 3.11's wait_for drops a cancel that comes with the result
+                raise asyncio.CancelledError
             yield connection
-        except psycopg.Error as error:
-            raise translated(error, connection) from None
+        except (psycopg.Error, Unavailable) as error:
+            if task.cancelling() > cancels:  # psycopg raises its own error instead, if the query then fails
+                raise asyncio.CancelledError from None
+            raise translated(error, connection) if isinstance(error, psycopg.Error) else error from None
         finally:
-            await pool.putconn(connection)
+            if connection:
+                await pool.putconn(connection)
 
     async def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         async with self.connection() as connection:
