@@ -229,6 +229,8 @@ def random_id() -> str:
 
 def build_config(task: Task, owner: Task | None) -> dict[str, Any]:
     """`owner` is the task that it runs for: the one whose error it handles, or the one that called it."""
+    if released := task.released_config:
+        return patch_configurable(released, _leading_to(task))
     run, node, namespace = task.run, task.node, task.namespace()
     base = _shared_config(run) if owner is None else owner.config()
     checkpoint_id = task.checkpoint_id or _unsaved_checkpoint_id(task)
@@ -249,11 +251,8 @@ def build_config(task: Task, owner: Task | None) -> dict[str, Any]:
     outer = base[CONF]
     config[CONF] = {
         **outer,
-        names.CONFIG_KEY_TASK: task,
+        **_leading_to(task),
         names.CONFIG_KEY_TASK_ID: task.id(),
-        names.CONFIG_KEY_SEND: partial(_write_early, task),
-        names.CONFIG_KEY_READ: partial(_read_keys, task, run.program.keys, run.program.managed),
-        names.CONFIG_KEY_READ_STATE: partial(run.read, task),
         names.CONFIG_KEY_CHECKPOINTER: run.settings.saver,
         "checkpoint_map": {**outer.get("checkpoint_map", {}), outer.get("checkpoint_ns", ""): checkpoint_id},
         "checkpoint_id": None,
@@ -263,6 +262,27 @@ def build_config(task: Task, owner: Task | None) -> dict[str, Any]:
     if task.failed is not None:
         config[CONF][names.CONFIG_KEY_NODE_ERROR] = task.node_error()
     return config
+
+
+def _leading_to(task: Task) -> dict[str, Any]:
+    run = task.run
+    return {
+        CONFIG_KEY_TASK: task,
+        names.CONFIG_KEY_SEND: partial(_write_early, task),
+        names.CONFIG_KEY_READ: partial(_read_keys, task, run.program.keys, run.program.managed),
+        names.CONFIG_KEY_READ_STATE: partial(run.read, task),
+    }
+
+
+def release_config(task: Task) -> None:
+    """End the cycle of a finished task and its config, which would keep its state until a garbage collection.
+
+    The task keeps all the other entries, for work that its node has left running.
+    """
+    own = CONFIG_KEY_TASK, names.CONFIG_KEY_SEND, names.CONFIG_KEY_READ, names.CONFIG_KEY_READ_STATE
+    if task.known_config and type(task.known_config.get(CONF)) is dict:
+        task.released_config = patch_configurable(task.known_config, dict.fromkeys(own))
+        task.known_config = None
 
 
 def _shared_config(run: Run) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from graphgen_runtime.engine.core.config import current_task
+from graphgen_runtime.engine.core.config import current_task, release_config
 from graphgen_runtime.engine.core.recovery import resolve
 from graphgen_runtime.engine.core.task import (
     Crowd,
@@ -184,6 +184,9 @@ class Hooks:
             run.is_silent = True
         if self.saver:
             self.saver.save_step(tasks)
+        for task in tasks:
+            if task.known_config:
+                release_config(task)
         if self.pause_after and self._is_breakpoint(run, self.pause_after, tasks):
             raise GraphInterrupt()
 

@@ -86,6 +86,7 @@ class Task:
     known_id: str | None = None
     checkpoint_id: str | None = None
     known_config: dict[str, Any] | None = None
+    released_config: dict[str, Any] | None = None  # see `release_config`
 
     # What generated code calls. docs/wiring.md describes each.
 
@@ -153,9 +154,9 @@ class Task:
             write_choice(self, answer, self.node.routers[self.views - 1].path_map)
 
     def config(self) -> dict[str, Any]:
-        if self.known_config is None:
-            self.known_config = build_config(self, self.failed)
-        return self.known_config
+        if (config := self.known_config) is None:
+            self.known_config = config = build_config(self, self.failed)
+        return config
 
     def runtime(self) -> Any:
         return self.config()[CONF][CONFIG_KEY_RUNTIME]

@@ -108,10 +108,10 @@ class Call(Task):
         return super().id()
 
     def config(self) -> Config:
-        if self.known_config is None:
+        if (config := self.known_config) is None:
             config = build_config(self, self.caller)
-            self.known_config = config | {"callbacks": self.callbacks} if self.callbacks else config
-        return self.known_config
+            self.known_config = config = config | {"callbacks": self.callbacks} if self.callbacks else config
+        return config
 
     def announce(self) -> bool:
         """Returns whether an earlier run has left its result."""
