@@ -21,7 +21,7 @@ from tests.support.served import SERVE, served
 
 CLIENTS = 20
 ALLOWED_GROWTH = 5  # MB, after the first fifth of the runs
-ALLOWED_FOR_A_STALL = 30  # MB; a reader's backlog is 16
+ALLOWED_FOR_A_STALL = 25  # MB; a reader's backlog is 16
 SMALL_FRAMES = 200_000  # as tokens are
 
 
@@ -91,12 +91,13 @@ def main():
                 asyncio.run(make_runs(server.url, arguments.runs // 5))
                 sizes.append(usage([server.process.pid])[1])
                 print(f"after {fifth * (arguments.runs // 5):,} runs: {sizes[-1]:.1f} MB", flush=True)
-            peaks = []
+            rises = []
             for count, size in (arguments.stream * 2**6, 2**14), (SMALL_FRAMES, 100):
                 for kind in "plain", "resumable":
-                    peaks.append(peak_with_a_stalled_reader(server, count, size, kind == "resumable"))
-                    print(f"at most, with a stalled reader of {count:,} {kind} frames of {size} B: {peaks[-1]:.1f} MB")
-    raise SystemExit(max(sizes) - sizes[0] > ALLOWED_GROWTH or max(peaks) - sizes[-1] > ALLOWED_FOR_A_STALL)
+                    before = usage([server.process.pid])[1]  # the allocator keeps what the last reader held
+                    rises.append(peak_with_a_stalled_reader(server, count, size, kind == "resumable") - before)
+                    print(f"with a stalled reader of {count:,} {kind} frames of {size} B: {rises[-1]:+.1f} MB")
+    raise SystemExit(max(sizes) - sizes[0] > ALLOWED_GROWTH or max(rises) > ALLOWED_FOR_A_STALL)
 
 
 if __name__ == "__main__":

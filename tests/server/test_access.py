@@ -196,6 +196,12 @@ def test_only_a_known_page_may_call(client, http, unique, origin, is_allowed):
     assert ("content-location" in response.headers.get("access-control-expose-headers", "")) == is_allowed
 
 
+def test_a_preflight_needs_no_token(http):
+    asked = {"Access-Control-Request-Method": "PATCH", "Access-Control-Request-Headers": "authorization"}
+    response = http.options("/threads", headers={"Origin": "https://shop.example", "Authorization": "garbled", **asked})
+    assert (response.status_code, response.headers["access-control-allow-headers"]) == (200, "authorization")
+
+
 def test_on_loopback_only_a_loopback_host_is_answered(http):
     hosts = ("localhost:1", "[::1]", "shop.example", "127.0.0.1.shop.example", "a@localhost")
     assert [http.get("/about", headers={"Host": host}).status_code for host in hosts] == [200, 200, 400, 400, 400]

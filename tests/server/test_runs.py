@@ -151,6 +151,26 @@ def test_sync_calls_from_a_plain_node(client, unique):
     }
 
 
+def test_a_breakpoint_is_edited_and_passed_with_a_nul(client, thread):
+    client.runs.wait(thread, "upper", input={"text": "a\0"}, interrupt_before=["shout"])
+    client.threads.update_state(thread, {"text": "b\0"})
+    assert client.threads.get(thread)["values"]["text"] == "b\ufffd"
+    assert client.runs.wait(thread, "upper") == {"text": "B\0", "log": ["check", "shout"]}
+
+
+def test_new_input_at_an_earlier_checkpoint_forks(client, thread):
+    client.runs.wait(thread, "steps", input={"text": "a", "left": 1})
+    fork = client.threads.get_state(thread)["checkpoint"]
+    client.runs.wait(thread, "steps", input={"text": "b", "left": 1})
+    assert client.runs.wait(thread, "steps", input={"text": "c", "left": 1}, checkpoint=fork)["log"] == ["a1", "c1"]
+
+
+def test_going_to_the_end_leaves_the_question_open(client, thread):
+    client.runs.wait(thread, "asks", input={"text": "a"})
+    assert client.runs.wait(thread, "asks", input={}, command={"goto": "__end__"})["log"] == []
+    assert client.threads.get_state(thread)["next"] == ["ask"]
+
+
 def test_a_command_updates_and_goes(client, thread):
     client.runs.wait(thread, "upper", input={"text": "a"})
     command = {"update": [["log", ["edit"]]], "goto": {"node": "shout", "input": {"text": "sent"}}}
