@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from graphgen.cli import FINE
@@ -75,10 +75,22 @@ def _summary(packed: Packed) -> Iterator[str]:
     yield f"Imports wait for first use in {outcome.waiting:,} of {outcome.modules:,} modules."
     if outcome.eager:
         yield "These modules stay eager:"
-        yield from (f"  {name} {why}" for name, why in outcome.eager.items())
+        yield from _by_reason(outcome.eager)
     if outcome.has_old_pydantic:
         yield "Schemas are built on import: deferring them needs pydantic 2.14 or later."
     elif outcome.undeferred:
         yield "These modules build their schemas on import:"
-        yield from (f"  {name} {why}" for name, why in outcome.undeferred.items())
+        yield from _by_reason(outcome.undeferred)
     yield from (f"{late.site}: {late.message}" for late in packed.build.late)
+
+
+def _by_reason(reasons: Mapping[str, str]) -> Iterator[str]:
+    """Modules of one package that do the same share a line."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, why in reasons.items():
+        package, dot, last = name.rpartition(".")
+        groups.setdefault((package + dot, why), []).append(last)
+    for (prefix, why), names in groups.items():
+        yield (
+            f"  {prefix}{{{','.join(names)}}} {why}" if prefix and names[1:] else f"  {prefix}{', '.join(names)} {why}"
+        )

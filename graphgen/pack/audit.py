@@ -13,7 +13,8 @@ from graphgen.pack.probe.describe import VALUE
 Descriptions = Mapping[str, Mapping[str, str]]  # by module, then by name
 Answer = Mapping[str, Any]  # of the probe
 
-_MOST_AUDITS = 6
+_FAILS = "fails when imports wait ({})"
+_MOST_AUDITS = 7
 _MOST_ERRORS = 5
 
 
@@ -26,7 +27,7 @@ class Expected:
     def wrong_names(self, found: Answer) -> Iterator[tuple[str, str]]:
         """Each module at fault, with why."""
         for module, error in found["failures"].items():
-            yield module, f"fails when imports wait ({error})"
+            yield module, _FAILS.format(error)
         for module, names in found["names"].items():
             for name, word in self.names.get(module, {}).items():
                 now = names.get(name, "nothing")
@@ -70,6 +71,11 @@ class Faults:
         self.audits += 1
         if self.audits == _MOST_AUDITS:
             raise CompileError(*[_cannot_wait(*each) for each in findings.items()][:_MOST_ERRORS])
+        # One module's error spreads to all that import it, so the others get a second chance.
+        culprits = {name: why for name, why in found["culprits"].items() if name not in self.modules}
+        if culprits and self.audits <= _MOST_AUDITS // 2:
+            self.modules |= {name: _FAILS.format(why) for name, why in culprits.items()}
+            return False
         if wrong.keys() <= self.modules.keys() and unlike.keys() <= self.schemas.keys():
             for name, why in findings.items():
                 self.libraries.setdefault(name.partition(".")[0], f"and all in it, since {name} {why}")

@@ -1,14 +1,16 @@
-"""Which modules get bytecode. It is three times the size of source, and most of a provider's SDK is never loaded."""
+"""Which modules get bytecode, and how it is kept. It is three times the size of source, and most is never loaded."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
+from graphgen.pack.loader.store import COMPRESSED, IN_BLOCK
 from graphgen.pack.plan import Plan, is_within, lineage
 from graphgen_runtime.aliases import RUNTIME
 
 _SPARE_SOURCE_BYTES = 5_000_000  # of modules that the program may well load, though it was not seen to
+_CROWD = 200  # modules in one corner of a library, such as the types of an SDK's beta API
 
 
 def worth_compiling(plan: Plan, sizes: Mapping[str, int], packages: set[str]) -> set[str]:
@@ -20,6 +22,19 @@ def worth_compiling(plan: Plan, sizes: Mapping[str, int], packages: set[str]) ->
             chosen.add(name)
             spare -= sizes[name]
     return chosen
+
+
+def storage(plan: Plan, compiled: Collection[str], at_start: Collection[str]) -> Iterator[tuple[str, int]]:
+    """The flag of each module that a start does not load. A block is smaller, and takes milliseconds to open."""
+
+    def corner(name: str) -> tuple[str, ...]:
+        return tuple(name.split(".")[:3])
+
+    crowds = Counter(map(corner, compiled))
+    for name in compiled:
+        if name not in at_start:
+            is_likely = is_within(name, RUNTIME) or (name in plan.clean and crowds[corner(name)] < _CROWD)
+            yield name, COMPRESSED if is_likely else IN_BLOCK
 
 
 def _likeliest_first(plan: Plan, sizes: Mapping[str, int], packages: set[str], chosen: set[str]) -> Iterator[str]:

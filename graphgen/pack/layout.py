@@ -1,31 +1,24 @@
-"""The libraries' part of a packed folder: the index, the bytecode, the source, the loader and the stubs."""
+"""The libraries' part of a packed folder: the archive of their code, their other files, the loader and the stubs."""
 
 from __future__ import annotations
 
-import ast
-import hashlib
 import marshal
 import re
 import sys
 import warnings
-import zlib
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
 from importlib.machinery import EXTENSION_SUFFIXES
-from itertools import accumulate
 from pathlib import Path, PurePosixPath
+from types import CodeType
 from typing import Any
 
 from graphgen.bundle.bytecode import pyc, without_columns
 from graphgen.emit.output import MARK
 from graphgen.pack import loader
+from graphgen.pack.archive import archive
 from graphgen.pack.libraries import Libraries
-from graphgen.pack.loader.store import COMPRESSED, INDEX, platform
 
 LOADER = "graphgen_pack"
-_BLOCK_BYTES = 600_000  # of source, compressed together
-_WINDOW_BYTES = 2**15  # zlib's
 _PLACEHOLDER = ".packed"  # so that the folder exists, also in a zip or a checkout
 _LISTS = re.compile(rb"\b(listdir|scandir|iterdir|r?glob|os\.walk)\(")
 _SOURCE_SUFFIX = re.compile(rb"""\.py["']""")
@@ -39,13 +32,17 @@ def module_name(place: str) -> str:
     return place.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
-def compiled(source: bytes | ast.Module, place: str) -> bytes:
+def compiled(source: bytes, place: str) -> bytes:
     """Empty for a file that is not valid in this Python."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return marshal.dumps(without_columns(compile(source, place, "exec", dont_inherit=True, optimize=0)))
+            return marshalled(compile(source, place, "exec", dont_inherit=True, optimize=0))
     except (SyntaxError, ValueError, RecursionError):
         return b""
+
+
+def marshalled(code: CodeType) -> bytes:
+    return marshal.dumps(without_columns(code))
 
 
 def with_bytecode(files: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
@@ -95,83 +92,8 @@ class Layout:
             self._bytecode[place] = compiled(self.sources[place], place)
         return self._bytecode[place]
 
-    @cached_property
-    def _blocks(self) -> tuple[list[bytearray], dict[str, tuple[int, int, int]]]:
-        """The source in blocks, and where each file is in them."""
-        blocks, places = [bytearray()], {}
-        # A package may read its own source whenever it is imported, as anyio does, so those are in small blocks.
-        for name, source in sorted(self.sources.items(), key=lambda each: not _is_outer_package(each[0])):
-            if len(blocks[-1]) >= (_WINDOW_BYTES if _is_outer_package(name) else _BLOCK_BYTES):
-                blocks.append(bytearray())
-            places[name] = len(blocks) - 1, len(blocks[-1]), len(source)
-            blocks[-1] += source
-        return blocks, places
-
-    @cached_property
-    def _quickly_compressed(self) -> list[bytes]:
-        return [zlib.compress(block, 0) for block in self._blocks[0]]
-
     def code_files(
         self, plan: Mapping[str, Any], code: Mapping[str, bytes], flags: Mapping[str, int], is_final: bool = False
     ) -> dict[str, bytes]:
-        """A module that is not in `code` is compiled when it is imported."""
-        blocks, places = self._blocks
-        bytecode, samples = (
-            bytearray(),
-            _samples([code[name] for name in sorted(code) if flags.get(name, 0) & COMPRESSED]),
-        )
-        folders: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        for name in self.sources:
-            data = _deflated(code[name], samples) if flags.get(name, 0) & COMPRESSED else code.get(name, b"")
-            parts = name.split("/")
-            for depth in range(len(parts)):
-                listing = folders["".join(f"{part}/" for part in parts[:depth])]
-            listing[parts[-1].removesuffix(".py")] = len(bytecode), len(data), flags.get(name, 0), *places[name]
-            bytecode += data
-        codec, pieces = _compressed(blocks) if is_final else ("zlib", self._quickly_compressed)
-        source, sizes = b"".join(pieces), list(map(len, pieces))
-        # A process that outlives its folder's replacement gets an error from these names, and not another's bytes.
-        names = {"bytecode": _named("bytecode", bytecode), "source": _named("source", source)}
-        index = {
-            **names,
-            "codec": codec,
-            "samples": samples,
-            "blocks": list(zip(accumulate(sizes, initial=0), sizes, strict=False)),
-            "folders": {folder: marshal.dumps(listing, 2) for folder, listing in folders.items()},
-            "libraries": dict.fromkeys(sorted(self.tops)),
-            "plan": plan,
-        }
-        return {
-            f"{LOADER}/{names['bytecode']}": bytes(bytecode),
-            f"{LOADER}/{names['source']}": source,
-            f"{LOADER}/{INDEX}": f"{platform()}\n".encode() + marshal.dumps(index, 2),
-        }
-
-
-def _is_outer_package(place: str) -> bool:
-    return place.endswith("/__init__.py") and place.count("/") <= 2
-
-
-def _samples(modules: list[bytes]) -> bytes:
-    """Small modules are much alike, so zlib does better when it starts with a few of them in its window."""
-    small = [each for each in modules if len(each) < _WINDOW_BYTES // 10]
-    return b"".join(small[:: sum(map(len, small)) // _WINDOW_BYTES + 1])[-_WINDOW_BYTES:]
-
-
-def _deflated(data: bytes, samples: bytes) -> bytes:
-    compressor = zlib.compressobj(9, zdict=samples)
-    return compressor.compress(data) + compressor.flush()
-
-
-def _compressed(blocks: list[bytearray]) -> tuple[str, list[bytes]]:
-    """The name of the module that reads them, and the blocks."""
-    try:
-        import lzma
-    except ImportError:  # a Python that was built without it
-        return "zlib", [zlib.compress(block, 9) for block in blocks]
-    filters = [{"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": 2 * _BLOCK_BYTES, "pb": 0}]
-    return "lzma", [lzma.compress(block, filters=filters) for block in blocks]
-
-
-def _named(kind: str, data: bytes | bytearray) -> str:
-    return f"{kind}-{hashlib.sha256(data).hexdigest()[:8]}.bin"
+        files = archive(self.sources, code, flags, self.tops, plan, is_final)
+        return {f"{LOADER}/{name}": data for name, data in files.items()}

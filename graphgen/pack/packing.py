@@ -12,10 +12,10 @@ from typing import Any
 from graphgen.build import Build
 from graphgen.diagnostics import Diagnostic, did_you_mean, refusal, stage
 from graphgen.pack import audit
-from graphgen.pack.bytecode import worth_compiling
-from graphgen.pack.layout import Layout, compiled, module_name
+from graphgen.pack.bytecode import storage, worth_compiling
+from graphgen.pack.layout import Layout, marshalled, module_name
 from graphgen.pack.libraries import Libraries
-from graphgen.pack.loader.store import COMPRESSED, DEFERS_SCHEMAS, REWRITTEN
+from graphgen.pack.loader.store import DEFERS_SCHEMAS, DEFINES, REWRITTEN
 from graphgen.pack.plan import Plan, Seen, is_within
 from graphgen.pack.program import imports_of
 from graphgen.pack.rehearsal import rehearse
@@ -74,9 +74,9 @@ class Packing:
             self.trial.place(program, self.build.executable)
             rehearsal = rehearse(self.trial, self.build, self.imports, self.libraries.left_out)
         with stage("Compressing"):
-            loaded = (*rehearsal.loaded, *(name for name in self.build.trace.import_order if is_within(name, RUNTIME)))
-            for place in code.keys() - set(map(self.places.get, loaded)):
-                flags[place] |= COMPRESSED
+            loaded = {*rehearsal.loaded, *(name for name in self.build.trace.import_order if is_within(name, RUNTIME))}
+            for name, flag in storage(plan, [name for name in self.places if self.places[name] in code], loaded):
+                flags[self.places[name]] |= flag
             files = self.layout.plain | self.layout.code_files(for_loader, code, flags, is_final=True)
         reasons = {name: why for name, why in plan.reasons.items() if not is_within(name, RUNTIME)}
         return Outcome(
@@ -138,19 +138,23 @@ class Packing:
         for name in sorted(worth_compiling(plan, sizes, packages)):
             place = self.places[name]
             if name in may_wait and (rewritten := self._rewritten(plan, name, name in packages)):
-                code[place], flags[place] = rewritten, REWRITTEN
+                code[place], flags[place] = rewritten
             elif plain := self.layout.bytecode(place):
                 code[place] = plain
         for name in may_wait.difference(undeferred):
             flags[self.places[name]] |= DEFERS_SCHEMAS
         return code, flags
 
-    def _rewritten(self, plan: Plan, name: str, is_package: bool) -> bytes:
+    def _rewritten(self, plan: Plan, name: str, is_package: bool) -> tuple[bytes, int] | None:
         place = self.places[name]
+        source = self.layout.sources[place]
+        # A module that changes anything outside itself may do so by a class statement.
+        is_quiet = not plan.seen.effects.get(name) and b"__subclasses__" not in source
+        kinds = plan.seen.kinds.get(name, {}) if is_quiet else {}
         try:
             with warnings.catch_warnings(action="ignore"):
-                rewriter = Rewriter(self.layout.sources[place], name, is_package, partial(plan.judge, name))
-            tree = None if rewriter.reads_own_namespace() else rewriter.rewrite()
+                rewriter = Rewriter(source, name, is_package, partial(plan.judge, name), kinds)
+                code = rewriter.code(place)
         except RecursionError:
-            return b""
-        return compiled(tree, place) if tree and rewriter.count else b""
+            return None
+        return code and (marshalled(code), REWRITTEN | DEFINES * bool(rewriter.definitions))

@@ -10,6 +10,8 @@ from typing import Any
 
 from graphgen_runtime.aliases import RUNTIME, in_runtime
 
+CYCLIC = -1  # an import that must run where it is, though a name that waits in its source can go on waiting
+
 # Of the standard library, those that are imported for what they do.
 _ACTIVE = frozenset("__future__ readline rlcompleter encodings site this antigravity".split())
 _CYTHONS = ("_cython_", "cython_runtime")  # whichever of Cython's modules loads first makes these
@@ -25,6 +27,7 @@ class Seen:
     later: list[str]  # those that such an import names
     needs: dict[str, set[str]]
     supplies: dict[str, set[str]]  # what a module's own `__getattr__` imports for a name
+    kinds: dict[str, dict[str, str]]  # of each module's globals
     clashes: set[str]
     aliases: dict[str, tuple[str, str]]
     standard: list[str]  # the submodules of the standard library that were loaded
@@ -113,7 +116,7 @@ class Plan:
         supplied = self.seen.supplies.get(submodule, ())
         loaded = self._loaded_by(module, [submodule if submodule in self.clean else source, *supplied])
         if not loaded.isdisjoint(self.cycle_of.get(module, ())):
-            return None
+            return CYCLIC
         mask = 0
         for each in loaded:
             mask |= self.masks[each]

@@ -1,35 +1,48 @@
-"""Rewrites a library's module so that its plain top-level imports wait. Lines keep their numbers."""
+"""Rewrites a library's module so that its plain top-level imports wait, and its classes. Lines keep their numbers."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import builtins
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
+from functools import reduce
 from importlib.util import resolve_name
+from operator import or_
+from types import CodeType
 from typing import TypeVar
 
+from graphgen.pack.definitions import defined_by, waiting_definitions
 from graphgen.pack.loader.waiting import HAS_LAZY_IMPORTS, HOLDER
+from graphgen.pack.plan import CYCLIC
+from graphgen.pack.syntax import FUNCTIONS, read_by, run_on_import
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _Node = TypeVar("_Node", bound=ast.AST)
 _HOOKS = ("__getattr__", "__dir__")
 _NAMESPACE_CALLS = ("globals", "locals", "vars", "dir")
 _READ_BY_DATACLASSES = ("ClassVar", "InitVar", "KW_ONLY", "typing", "dataclasses")  # straight from the globals
 _IMPORT_STATE = ("modules", "path", "meta_path", "path_hooks")
 
-# For `from SOURCE import NAME`, or `import SOURCE` with no name: the effects that it leads to. None if it cannot wait.
+# For `from SOURCE import NAME`, or `import SOURCE` with no name: the effects that it leads to, or else None or CYCLIC.
 Judge = Callable[[str, str], int | None]
 
 
 class Rewriter:
-    def __init__(self, source: bytes, name: str, is_package: bool, judge: Judge) -> None:
+    def __init__(self, source: bytes, name: str, is_package: bool, judge: Judge, kinds: Mapping[str, str]) -> None:
+        """`kinds` is what the probe found the globals to be. Without them, no definition waits."""
         self.source, self.tree, self.judge = source, ast.parse(source), judge
         self.package = name if is_package else name.rpartition(".")[0]
-        self.on_import = list(_run_on_import(self.tree))
+        if b"locals()" in source:
+            _look_up_through_loader(self.tree)
+        self.on_import = list(run_on_import(*self.tree.body))
         self.deleted = set(self._deleted())
-        self.pinned = {*dir(builtins), *self._needed_at_once(), *self.deleted, *_READ_BY_DATACLASSES}
+        self.definitions = waiting_definitions(self.tree.body, kinds, self.deleted) if kinds else set()
+        # Waiting would gain nothing for the names that the module reads whenever it is imported.
+        needed = (name for each in self.tree.body if each not in self.definitions for name in read_by(each))
+        self.pinned = {*dir(builtins), *needed, *self.deleted, *_READ_BY_DATACLASSES}
         self.count = 0  # of the names that may wait
+        self.apart: dict[str, ast.stmt] = {}  # the definitions, by the constants that stand for their code
 
     def reads_own_namespace(self) -> bool:
         """Whether it looks at its globals as a whole, or its top level works on the import system."""
@@ -43,7 +56,26 @@ class Rewriter:
                     return True
         return False
 
-    def rewrite(self) -> ast.Module:
+    def code(self, place: str) -> CodeType | None:
+        """None if nothing in the module can wait."""
+        if self.reads_own_namespace():
+            return None
+        if b"globals" in self.source:
+            _Globals().visit(self.tree)
+        self._rewrite()
+        if not self.count:
+            return None
+        whole = compile(self.tree, place, "exec", dont_inherit=True, optimize=0)
+        flags = whole.co_flags & __future__.annotations.compiler_flag
+
+        def filled(constant: object) -> object:
+            if type(constant) is not str or constant not in self.apart:
+                return constant
+            return compile(ast.Module([self.apart[constant]], []), place, "exec", flags, True, 0)
+
+        return whole.replace(co_consts=tuple(map(filled, whole.co_consts)))
+
+    def _rewrite(self) -> None:
         body: list[ast.stmt] = []
         last_waiting = first_code = -1
         may_bind_hook = any(word in self.source for word in (b"__getattr__", b"__dir__", b"import *"))
@@ -61,14 +93,6 @@ class Rewriter:
             start = next((at for at, each in enumerate(body) if not _is_preamble(each, at)), len(body))
             body.insert(start, _located(ast.Expr(_call("begin")), body[min(start, len(body) - 1)]))
         self.tree.body = body
-        return _Globals().visit(self.tree) if b"globals" in self.source else self.tree
-
-    def _needed_at_once(self) -> Iterator[str]:
-        """Names that the module reads whenever it is imported. Their waiting would gain nothing."""
-        plain = ast.Module([each for each in self.tree.body if not isinstance(each, ast.If | ast.Try)], [])
-        for node in _run_on_import(plain):
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                yield node.id
 
     def _deleted(self) -> Iterator[str]:
         """With those that a function declares global, which it may delete."""
@@ -86,13 +110,24 @@ class Rewriter:
             yield from (self._import(statement, alias) for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom) and statement.module != "__future__":
             yield from self._import_from(statement)
+        elif statement in self.definitions:
+            yield from self._definition(statement)
         else:
             yield statement
+
+    def _definition(self, statement: ast.stmt) -> Iterator[ast.stmt]:
+        name = defined_by(statement)
+        if isinstance(statement, ast.AnnAssign) and statement.value:  # the annotation stays where it is
+            yield _located(ast.AnnAssign(statement.target, statement.annotation, None, statement.simple), statement)
+            statement = _located(ast.Assign([statement.target], statement.value), statement)
+        self.count += 1
+        self.apart[marker := f"\0{HOLDER} {name}"] = statement
+        yield _located(ast.Expr(_call("define", name, statement.lineno, marker)), statement)
 
     def _import(self, statement: ast.Import, alias: ast.alias) -> ast.stmt:
         plain = _located(ast.Import([alias]), statement)
         mask = self._mask(alias.name, "", alias.asname or alias.name.partition(".")[0])
-        if mask is None:
+        if mask is None or mask == CYCLIC:
             return plain
         self.count += 1
         return _waiting(plain, mask, "import_module", alias.name, alias.asname)
@@ -100,27 +135,30 @@ class Rewriter:
     def _import_from(self, statement: ast.ImportFrom) -> Iterator[ast.stmt]:
         source = resolve_name("." * statement.level + (statement.module or ""), self.package)
         if statement.names[0].name == "*":
-            if self.judge(source, "") is None or self.deleted or HAS_LAZY_IMPORTS:
+            if self.judge(source, "") in (None, CYCLIC) or HAS_LAZY_IMPORTS:
                 yield statement
             else:
                 self.count += 1
-                yield _unless(_call("import_all", source), statement)
+                yield _unless(_call("import_all", source, tuple(sorted(self.deleted))), statement)
             return
-        masks = [self._mask(source, alias.name, alias.asname or alias.name) for alias in statement.names]
-        waiting = [alias for alias, mask in zip(statement.names, masks, strict=True) if mask is not None]
+        masks = {alias: self._mask(source, alias.name, alias.asname or alias.name) for alias in statement.names}
+        cyclic = [alias for alias in masks if masks[alias] == CYCLIC and not HAS_LAZY_IMPORTS]
+        waiting = [alias for alias in masks if masks[alias] not in (None, CYCLIC)]
+        self.count += len(cyclic) + len(waiting)
 
         def only(aliases: list[ast.alias]) -> ast.stmt:
             return _located(ast.ImportFrom(statement.module, aliases, statement.level), statement)
 
-        if eager := [alias for alias in statement.names if alias not in waiting]:
+        def pairs(aliases: list[ast.alias]) -> tuple[tuple[str, str], ...]:
+            return tuple((alias.name, alias.asname or alias.name) for alias in aliases)
+
+        if eager := [alias for alias in masks if alias not in waiting and alias not in cyclic]:
             yield only(eager)
+        if cyclic:
+            yield _unless(_call("import_now", source, pairs(cyclic)), only(cyclic))
         if waiting:
-            self.count += len(waiting)
-            together = 0
-            for mask in masks:
-                together |= mask or 0
-            pairs = tuple((alias.name, alias.asname or alias.name) for alias in waiting)
-            yield _waiting(only(waiting), together, "import_from", source, pairs)
+            together = reduce(or_, (masks[alias] or 0 for alias in waiting))
+            yield _waiting(only(waiting), together, "import_from", source, pairs(waiting))
 
     def _mask(self, source: str, name: str, bound: str) -> int | None:
         is_special = bound.startswith("__") and bound.endswith("__")
@@ -140,18 +178,19 @@ class _Globals(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def _run_on_import(tree: ast.Module) -> Iterator[ast.AST]:
-    """The nodes outside function bodies and annotations."""
-    pending: list[ast.AST] = list(tree.body)
-    for node in pending:
-        yield node
-        if isinstance(node, _FUNCTIONS):
-            defaults = filter(None, (*node.args.defaults, *node.args.kw_defaults))
-            pending += [*getattr(node, "decorator_list", ()), *defaults]
-        elif isinstance(node, ast.AnnAssign):
-            pending += [node.value] if node.value else []
-        elif type(node).__name__ != "TypeAlias":
-            pending += ast.iter_child_nodes(node)
+def _look_up_through_loader(tree: ast.Module) -> None:
+    """After `names = locals()`, if it is only ever `names[key]` that follows, the other names can go on waiting."""
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name(id=name)], ast.Call(func=ast.Name(id="locals"), args=[])):
+                uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == name]
+                items = [node for node in ast.walk(tree) if isinstance(node, ast.Subscript) and node.value in uses]
+                if len(uses) == 1 + len(items) and all(isinstance(each.ctx, ast.Load) for each in items):
+                    statement.value = _located(
+                        ast.Attribute(ast.Name(HOLDER, ast.Load()), "globals", ast.Load()), statement
+                    )
+                    for each in items:
+                        each.value = _located(ast.Name(HOLDER, ast.Load()), each)
 
 
 def _is_preamble(statement: ast.stmt, position: int) -> bool:
@@ -165,14 +204,14 @@ def _is_preamble(statement: ast.stmt, position: int) -> bool:
 
 def _is_inert(statement: ast.stmt) -> bool:
     """Whether it makes no function."""
-    makers = (*_FUNCTIONS, ast.ClassDef, ast.GeneratorExp, ast.Call)
+    makers = (*FUNCTIONS, ast.ClassDef, ast.GeneratorExp, ast.Call)
     return not any(isinstance(node, makers) or type(node).__name__ == "TypeAlias" for node in ast.walk(statement))
 
 
 def _binds_hook(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.ClassDef):
         return False
-    for node in _run_on_import(ast.Module([statement], [])):
+    for node in run_on_import(statement):
         match node:
             case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()) if name in _HOOKS:
                 return True

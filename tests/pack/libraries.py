@@ -5,7 +5,7 @@ WAITING = {
         import json
         import shop.deep.end
         import shop.deep.other as other
-        from shop import hints, hooked, racing, spaces, starred
+        from shop import defined, hints, hooked, racing, spaces, starred
         from shop.guarded import transport
         from shop.orders import Order, Refund as Return
         from shop.clash import clash
@@ -51,8 +51,16 @@ WAITING = {
                 return Sold
             raise AttributeError(f"no {name} here")
     """,
-    "shop/spaces/__init__.py": "from shop.spaces import deletes, lists, looks_up",
+    "shop/spaces/__init__.py": "from shop.spaces import deletes, exports, lists, looks_up",
     "shop/spaces/lists.py": "from shop.spaces.a import A\nNAMES = sorted(name for name in locals() if name[0] != '_')",
+    "shop/spaces/exports.py": """
+        from shop.spaces.e import E
+        from shop.spaces.f import F
+        __all__ = ["E"]
+        _names = locals()
+        for _name in __all__:
+            _names[_name].exported = True
+    """,
     "shop/spaces/deletes.py": "from shop.spaces.b import B\ndel B",
     "shop/spaces/looks_up.py": """
         import sys
@@ -65,7 +73,53 @@ WAITING = {
         def by_vars(name):
             return vars(sys.modules[__name__])[name]
     """,
-    **{f"shop/spaces/{name.lower()}.py": f"class {name}: ..." for name in "ABCD"},
+    **{f"shop/spaces/{name.lower()}.py": f"class {name}: ..." for name in "ABCDEF"},
+    "shop/defined.py": """
+        import dataclasses, enum, os, typing
+
+        KNOWN, TABLE, LIMIT = [], {"a": 1}, 1
+
+        def record(cls):
+            KNOWN.append(cls.__name__)
+            return cls
+
+        class Recording:
+            def __init_subclass__(cls):
+                KNOWN.append(cls.__name__)
+
+        class Size(enum.Enum):
+            SMALL = 1
+
+        @dataclasses.dataclass(frozen=True)
+        class Parcel:
+            size: Size = Size.SMALL
+            tags: list = dataclasses.field(default_factory=list)
+
+        class Label(typing.TypedDict):
+            parcel: Parcel
+
+        Either: typing.TypeAlias = typing.Union[Parcel, Label]
+
+        @record
+        class Decorated: ...
+
+        class Inherits(Recording): ...
+
+        class Copies:
+            keys = list(TABLE)
+
+        class Limited:
+            limit = LIMIT
+
+        class Asks:
+            mode = os.getenv("SHOP_MODE")
+
+        TABLE["b"] = 2
+        LIMIT = 2
+
+        def fresh():
+            return Parcel()
+    """,
     "shop/ring/__init__.py": "",
     "shop/ring/a.py": "class A: ...\nfrom shop.ring.b import B\nPARTNER = B.__name__",
     "shop/ring/b.py": "from shop.ring.a import A\nclass B(A): ...",

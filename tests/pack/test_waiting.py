@@ -26,6 +26,9 @@ def test_an_import_waits_for_its_first_use(any_shop):
         ("[name for name in dir(shop.starred) if name[0] != '_']", "['Listed', 'Sold']"),
         ("shop.starred.Sold is shop.hooked.Old is shop.hooked.Sold", "True"),
         ("shop.spaces.lists.NAMES", "['A']"),
+        ("shop.spaces.exports.E.exported, hasattr(shop.spaces.exports.F, 'exported')", "True False"),
+        ("vars(shop.orders)['Money'].__name__", "Money"),
+        ("sorted(name for name in shop.exports.__dict__ if name[0] != '_')", "['Sold']"),
         ("hasattr(shop.spaces.deletes, 'B')", "False"),
         ("shop.spaces.looks_up.by_globals('C').__name__", "C"),
         ("shop.spaces.looks_up.by_vars('D').__name__", "D"),
@@ -35,6 +38,39 @@ def test_an_import_waits_for_its_first_use(any_shop):
 )
 def test_a_name_resolves_as_it_did(any_shop, expression, value):
     assert any_shop.both(f"import shop; print({expression})") == value
+
+
+def test_names_that_a_top_level_locals_does_not_touch_go_on_waiting(any_shop):
+    assert any_shop.packed(f"import shop; shop.spaces.exports; {LOADED.format('shop.spaces.e shop.spaces.f')}") == (
+        "shop.spaces.e"
+    )
+
+
+def test_a_class_that_only_declares_is_made_on_first_use(any_shop):
+    code = """
+        import enum, shop
+        made = lambda: "Size" in [each.__name__ for each in enum.Enum.__subclasses__()]
+        defined = shop.defined
+        print(made(), defined.fresh(), made(), defined.Either)
+    """
+    printed = any_shop.packed(code)
+    assert printed.startswith("False Parcel(size=<Size.SMALL: 1>, tags=[]) True")
+    assert any_shop.unpacked(code) == printed.replace("False", "True")
+
+
+def test_a_class_that_does_more_or_reads_what_changes_is_made_at_once(any_shop):
+    code = """
+        import os, shop
+        defined = shop.defined
+        os.environ["SHOP_MODE"] = "late"
+        print(defined.KNOWN, defined.Copies.keys, defined.Limited.limit, defined.Asks.mode)
+    """
+    assert any_shop.both(code) == "['Decorated', 'Inherits'] ['a'] 1 None"
+
+
+def test_a_pickle_finds_a_class_that_is_not_made_yet(any_shop):
+    data = any_shop.unpacked("import pickle, shop; print(pickle.dumps(shop.defined.fresh()))")
+    assert any_shop.packed(f"import pickle; print(pickle.loads({data}))") == "Parcel(size=<Size.SMALL: 1>, tags=[])"
 
 
 def test_a_star_import_from_outside_gets_what_waits(any_shop):
@@ -121,8 +157,10 @@ def test_planted_effects_happen_though_no_name_of_theirs_is_used(any_shop):
     ]
 
 
-def test_no_rule_is_kept_by_giving_a_module_up(any_shop):
-    assert [line for line in any_shop.report.splitlines() if line.startswith("  shop")] == []
+def test_the_audit_of_names_takes_no_module_out_of_waiting(any_shop):
+    assert [line for line in any_shop.report.splitlines() if line.startswith("  shop")] == [
+        "  shop.spaces.exports changes shop.spaces.e.E.exported"
+    ]
 
 
 def test_a_package_that_the_user_keeps_eager_is_ordinary_files(shop):
@@ -131,7 +169,7 @@ def test_a_package_that_the_user_keeps_eager_is_ordinary_files(shop):
 
 
 def test_the_switch_turns_waiting_off(any_shop):
-    code = "import shop; print(sorted(name for name in sys.modules if name.startswith('shop')), 'Order' in vars(shop))"
+    code = "import shop; print(sorted(name for name in sys.modules if name.startswith('shop')), type(shop))"
     assert any_shop.both(code, GRAPHGEN_WAITING="off") != any_shop.packed(code)
 
 
@@ -146,5 +184,5 @@ def test_the_switch_takes_no_other_word(shop):
 
 @pytest.mark.slow
 def test_python_315_waits_with_its_own_lazy_imports(pack_on):
-    code = "import shop; print(type(vars(shop)['Order']).__name__)"
+    code = "import shop; print(type(shop.make.__globals__['Order']).__name__)"
     assert pack_on("3.15").packed(code) == "lazy_import"

@@ -32,11 +32,11 @@ class PackedLoader(SourceFileLoader):
     prepare: Prepare
 
     def exec_module(self, module: ModuleType) -> None:
-        self.prepare(module, self.entry[2])
+        self.prepare(module, self.entry[0])
         _call_with_frames_removed(exec, self.own_code(), vars(module))
 
     def own_code(self) -> CodeType:
-        if not self.entry[1]:
+        if not self.entry[3]:
             return self.get_code(self.name)
         code = marshal.loads(self.store.bytecode(self.entry))
         _fix_co_filename(code, self.path)

@@ -34,11 +34,11 @@ class Gate:
     def install(self) -> None:
         bootstrap._find_and_load = self.find_and_load
 
-    def find_and_load(self, name: str, importer: object) -> ModuleType:
+    def find_and_load(self, name: str, importer: object, **keywords: bool) -> ModuleType:
         if name in sys.modules:
-            return self.plain_find_and_load(name, importer)
+            return self.plain_find_and_load(name, importer, **keywords)
         if name.partition(".")[0] not in self.libraries:
-            return self._finished(name, self.plain_find_and_load(name, importer))
+            return self._finished(name, self.plain_find_and_load(name, importer, **keywords))
         with TURNS:
             TURNS.quiet_collector()
             if name in self.aliases:
@@ -48,13 +48,13 @@ class Gate:
             if (entry := self.entries.get(name)) and entry not in self.entered:
                 self.entered.add(entry)
                 import_module(entry)
-            module = self._finished(name, self.plain_find_and_load(name, importer))
+            module = self._finished(name, self.plain_find_and_load(name, importer, **keywords))
             if self.when_idle and TURNS.depth == 1:
                 self.when_idle()
             return module
 
     def _finished(self, name: str, module: ModuleType) -> ModuleType:
-        if finish := self.after.pop(name, None):
+        if module is not None and (finish := self.after.pop(name, None)):  # 3.15 may only be asking
             finish(module)
         return module
 

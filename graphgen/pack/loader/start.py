@@ -7,7 +7,7 @@ import sys
 
 from . import finder, hints, schemas, tracebacks
 from .gate import Gate, import_module
-from .store import DEFERS_SCHEMAS, REWRITTEN, SWITCH, Store
+from .store import DEFERS_SCHEMAS, DEFINES, REWRITTEN, SWITCH, Store
 from .waiting import FALLBACK, HAS_LAZY_IMPORTS, HOLDER, Effects, Waiting
 
 TYPE_CHECKING = False
@@ -67,7 +67,7 @@ class _Start:
         submodules = self._submodules(module)
         if flags & REWRITTEN or submodules:
             vars(module)[HOLDER] = waiting = Waiting(module, self.effects, submodules)
-            if submodules or (self.effects and not HAS_LAZY_IMPORTS):
+            if submodules or (self.effects and (flags & DEFINES or not HAS_LAZY_IMPORTS)):
                 vars(module)["__builtins__"] = FALLBACK
             if submodules:
                 waiting.serve()
@@ -79,7 +79,7 @@ class _Start:
 
     def _serve_submodules(self, package: Any) -> None:
         """Also those of Python's own packages: `import urllib` may count on another's `import urllib.parse`."""
-        if type(package) is type(sys):
+        if isinstance(package, type(sys)) and (type(package) is type(sys) or HOLDER in vars(package)):
             if HOLDER in vars(package):
                 vars(package)[HOLDER].serve()
             elif (submodules := self._submodules(package)).keys() - vars(package).keys():

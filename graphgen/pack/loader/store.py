@@ -1,4 +1,4 @@
-"""Reads the three files that hold the libraries' code: an index, the bytecode and the source."""
+"""Reads the three files that hold the libraries' code: an index, the bytecode, and compressed blocks."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from typing import Any
 
-    # The offset and size of the bytecode, if it has any, and the flags. Then the source's block, offset and size.
-    Entry = tuple[int, int, int, int, int, int]
+    # The flags. Then the block, offset and size of the bytecode, and those of the source.
+    Entry = tuple[int, int, int, int, int, int, int]
 
 INDEX = "index.bin"
 SWITCH = "GRAPHGEN_WAITING"
-COMPRESSED, REWRITTEN, DEFERS_SCHEMAS = 1, 2, 4
+COMPRESSED, IN_BLOCK = 1, 2  # how a module's bytecode is stored, if not plainly
+REWRITTEN, DEFINES, DEFERS_SCHEMAS = 4, 8, 16  # what waits in it
+_KEPT_BLOCKS = 3
 
 
 def platform() -> str:
@@ -35,7 +37,7 @@ class Store:
                     "Pack it again on the Python and platform that you deploy."
                 )
             self.index: dict[str, Any] = marshal.loads(file.read())
-        self._block = -1, b""
+        self._recent: dict[int, bytes] = {}
 
     def listing(self, folder: str) -> dict[str, Entry]:
         """The modules of a folder, by their file names less `.py`."""
@@ -45,20 +47,23 @@ class Store:
         return found
 
     def bytecode(self, entry: Entry) -> bytes:
-        data = self._read(self.index["bytecode"], *entry[:2])
-        if entry[2] & COMPRESSED:
+        if entry[0] & IN_BLOCK:
+            return self._from_block(*entry[1:4])
+        data = self._read(self.index["bytecode"], *entry[2:4])
+        if entry[0] & COMPRESSED:
             import zlib
 
             return zlib.decompressobj(zdict=self.index["samples"]).decompress(data)
         return data
 
     def source(self, entry: Entry) -> bytes:
-        number, offset, size = entry[3:]
-        known, block = self._block
-        if known != number:
-            data = self._read(self.index["source"], *self.index["blocks"][number])
+        return self._from_block(*entry[4:])
+
+    def _from_block(self, number: int, offset: int, size: int) -> bytes:
+        if (block := self._recent.get(number)) is None:
+            data = self._read(self.index["blocks"], *self.index["spans"][number])
             block = __import__(self.index["codec"]).decompress(data)
-            self._block = number, block
+            self._recent = dict([*self._recent.items(), (number, block)][-_KEPT_BLOCKS:])
         return block[offset : offset + size]
 
     def _read(self, name: str, offset: int, size: int) -> bytes:

@@ -1,8 +1,8 @@
-"""Names whose import waits for their first use.
+"""Names whose import or definition waits for their first use.
 
 A waiting name is absent from its module's globals. From outside, the module's `__getattr__` supplies it. The module's
 own code, and `eval` of its string annotations, fall through to `__builtins__`, which supplies it too.
-From Python 3.15, the imports are Python's own lazy ones, and only a package's submodules are supplied in this way.
+From Python 3.15, the imports are Python's own lazy ones, and only definitions and submodules are supplied in this way.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from .turns import TURNS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
-    from types import ModuleType
+    from types import CodeType, ModuleType
     from typing import Any
 
 HOLDER = "__waiting__"  # the global through which rewritten code reaches its `Waiting`
@@ -28,7 +28,11 @@ _LAZY_IMPORT = "lazy_import"  # the type of their placeholders
 _BUILTINS = vars(builtins)
 # Programs and their tests replace these, so they are looked up each time. The others are copied, for speed.
 _LIVE = frozenset("open print input breakpoint exec eval compile exit quit help _".split())
+# These take a module's `__dict__` to evaluate annotations in it, which needs only the names that those have.
+_EVALUATORS = frozenset("annotationlib dataclasses graphgen_pack inspect pydantic typing typing_extensions".split())
 _ABSENT: Any = object()
+_Module: Any = type(sys)
+_globals_of = vars(_Module)["__dict__"].__get__
 
 
 class _CurrentImport:
@@ -59,6 +63,24 @@ class _Fallback(dict):
 FALLBACK = _Fallback({name: _BUILTINS[name] for name in _BUILTINS.keys() - _LIVE}, __import__=_CurrentImport())
 
 
+class _WaitingModule(_Module):
+    """A module has this class while a name in it waits, so that `vars(module)` has every name."""
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        own = _globals_of(self)
+        if str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] not in _EVALUATORS:
+            own[HOLDER].all_globals()
+        return own
+
+    def __dir__(self) -> Any:
+        return _globals_of(self)["__dir__"]()
+
+    def __reduce__(self) -> Any:
+        """cloudpickle knows modules by their exact class."""
+        return import_module("importlib").import_module, (self.__name__,)
+
+
 class Effects:
     """The modules whose import does more than define names. They load when they would have, whatever else waits."""
 
@@ -76,12 +98,12 @@ class Effects:
 class Waiting:
     """Of one module. Its rewritten code calls the methods, and runs the import as written if they return false."""
 
-    __slots__ = ("effects", "globals", "names", "submodules", "own_getattr", "own_dir", "resolving")
-
     def __init__(self, module: ModuleType, effects: Effects | None, submodules: Mapping[str, bool]) -> None:
         self.effects = effects  # None if waiting is off
-        self.globals = vars(module)
+        self.module, self.globals = module, vars(module)
         self.names: dict[str, tuple[tuple[str, ...], str, str]] = {}  # what to import, and where the value then is
+        self.definitions: dict[str, tuple[int, CodeType]] = {}  # those of the names that are defined here, with a line
+        self.defining = sys.maxsize  # the line of the definition that is being made
         # Those that imports elsewhere may have made attributes of this package. True for those that a start would have.
         self.submodules = submodules
         self.own_getattr: Callable[[str], Any] | None = None
@@ -113,6 +135,14 @@ class Waiting:
                 self._wait(alias, (), source, name)
         return True
 
+    def import_now(self, source: str, pairs: tuple[tuple[str, str], ...]) -> bool:
+        """The same, where `source` has to load here. It may be half made, so only the names that it has count."""
+        if self.effects is None or (other := vars(import_module(source)).get(HOLDER)) is None:
+            return False
+        return all(name in other.names or name in other.globals for name, _ in pairs) and self.import_from(
+            source, pairs, 0
+        )
+
     def import_module(self, name: str, alias: str | None, mask: int) -> bool:
         """`import name as alias`."""
         if not self.may_wait(mask) or name in sys.modules:
@@ -127,7 +157,15 @@ class Waiting:
             self._wait(top, (*earlier, name) if is_same else (name,), top, "")
         return True
 
-    def import_all(self, source: str) -> bool:
+    def define(self, name: str, line: int, code: CodeType) -> None:
+        """A class statement, or a type alias."""
+        if self.effects is None or name in self.globals or name in self.submodules:
+            exec(code, self.globals)
+        else:
+            self.definitions[name] = line, code
+            self._wait(name, (), "", "")
+
+    def import_all(self, source: str, pinned: tuple[str, ...]) -> bool:
         """`from source import *`. It loads `source`, and what waits there waits here."""
         if self.effects is None:
             return False
@@ -141,7 +179,7 @@ class Waiting:
             others = [name for name in other.listed() if name in other.names or name not in own]
             names = [name for name in (*there, *others) if not name.startswith("_")]
         for name in names:
-            may_wait = name not in _BUILTINS and name not in self.submodules
+            may_wait = name not in _BUILTINS and name not in pinned and name not in self.submodules
             if may_wait and name not in there and (name in other.names or name in other.submodules):
                 self._wait(name, (), source, name)
             elif (value := getattr(module, name, _ABSENT)) is _ABSENT:
@@ -154,6 +192,8 @@ class Waiting:
         if not self.names:
             self.globals["__builtins__"] = FALLBACK
             self.serve()
+            if type(self.module) is _Module:
+                self.module.__class__ = _WaitingModule
         self.names[alias] = modules, source, attribute
         self.globals.pop(alias, None)
 
@@ -191,6 +231,11 @@ class Waiting:
             self.find(name)
         return self.globals
 
+    def __getitem__(self, name: str) -> Any:
+        """`locals()[name]`, at the top level."""
+        self.find(name)
+        return self.globals[name]
+
     def supply(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
         """Put those of `names` that wait in the globals, or in a copy of them."""
         for name in names:
@@ -227,11 +272,28 @@ class Waiting:
         modules, source, attribute = wanted
         for each in modules:
             import_module(each)
-        value = _import_from(source, attribute) if attribute else import_module(source)
+        if source:
+            value = _import_from(source, attribute) if attribute else import_module(source)
+        else:
+            value = self._make(name, *self.definitions[name])
         if value is not _ABSENT:
             value = self.globals.setdefault(name, value)
             self.names.pop(name, None)
+            self.definitions.pop(name, None)
+            if not self.names and type(self.module) is _WaitingModule:
+                self.module.__class__ = _Module
         return value
+
+    def _make(self, name: str, line: int, code: CodeType) -> Any:
+        if line > self.defining:  # a forward reference, which would not be defined yet if nothing had waited
+            return _ABSENT
+        TURNS.quiet_collector()
+        outer, self.defining = self.defining, line
+        try:
+            exec(code, self.globals)
+        finally:
+            self.defining = outer
+        return self.globals[name]
 
 
 def _import_from(source: str, name: str) -> Any:

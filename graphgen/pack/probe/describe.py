@@ -13,6 +13,22 @@ _OURS = frozenset(("__waiting__", "__builtins__", "__getattr__", "__dir__", "__w
 _ADDRESS = re.compile(r"0x[0-9a-f]+|(?<=:)\d{6,}")
 _QUALIFIER = re.compile(r"\b\w+\.")
 _LONGEST = 100
+_globals_of = vars(ModuleType)["__dict__"].__get__
+
+
+CULPRITS: dict[str, str] = {}  # the modules in whose own code an error began
+
+
+def failure(error: BaseException) -> str:
+    text, frames, culprit = f"{type(error).__name__}: {error}", error.__traceback__, ""
+    while frames:
+        names = frames.tb_frame.f_globals
+        if "__waiting__" in names and names["__name__"].partition(".")[0] not in sys.stdlib_module_names:
+            culprit = names["__name__"]
+        frames = frames.tb_next
+    if culprit:
+        CULPRITS.setdefault(culprit, text)
+    return text
 
 
 def resolve_names(module: Any) -> dict[str, str]:
@@ -23,7 +39,7 @@ def resolve_names(module: Any) -> dict[str, str]:
         try:
             getattr(module, name)
         except Exception as error:
-            failures[name] = f"{type(error).__name__}: {error}"
+            failures[name] = failure(error)
     return failures
 
 
@@ -37,7 +53,7 @@ def _named(module: Any) -> list[tuple[str, Any]]:
 
 
 def _namespace(module: Any) -> dict[str, Any]:
-    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+    return _globals_of(module) if issubclass(type(module), ModuleType) else {}
 
 
 def _word(value: Any) -> str:
@@ -50,7 +66,7 @@ def _word(value: Any) -> str:
     if kind in (FunctionType, BuiltinFunctionType):
         return f"function {value.__module__}.{value.__qualname__}"
     if issubclass(kind, ModuleType):
-        return f"module {object.__getattribute__(value, '__dict__').get('__name__')}"
+        return f"module {_globals_of(value).get('__name__')}"
     return f"a {kind.__module__}.{kind.__qualname__}"
 
 

@@ -91,6 +91,8 @@ def _what_changed(path: Path, held: Held, before: list[object], now: list[object
     old, new = _by_key(before), _by_key(now)
     for identity, (key, value) in (old | new).items():
         is_new = identity not in old
+        if not is_new and type(old[identity][1]).__name__ == "lazy_import":  # Python has resolved it
+            continue
         if is_new or identity not in new or old[identity][1] is not value:
             if not (held.is_namespace and is_bookkeeping(path, held, key, value, is_new=is_new)):
                 return f"{dotted}.{key}" if held.is_namespace else dotted

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import describe
 from .effects import Blame, Survey
+from .kinds import kinds_of
 from .later import imported_in_functions
 from .recorder import Recorder
 
@@ -40,7 +41,7 @@ def _import_all(modules: list[str]) -> dict[str, str]:
         try:
             import_module(name)
         except BaseException as error:  # a module may exit, or skip as a test does
-            failures[name] = f"{type(error).__name__}: {error}"
+            failures[name] = describe.failure(error)
     return failures
 
 
@@ -62,13 +63,15 @@ def _blame(request: dict[str, Any]) -> dict[str, Any]:
     blame = Blame(request["subclassed"], request["changed"])
     with Recorder(request["folder"], blame) as recorder:
         _import_all(request["modules"])
-    return {"effects": blame.effects, **_described(recorder.clean)}
+    kinds = {name: kinds_of(name) for name in recorder.clean}
+    return {"effects": blame.effects, "kinds": kinds, **_described(recorder.clean)}
 
 
 def _audit(request: dict[str, Any]) -> dict[str, Any]:
     """With imports that wait. Modules are entered in an order unlike the ordinary one, as first uses may be."""
     failures = _import_all(request["modules"])
-    return {"failures": failures, **_described([name for name in request["modules"] if name not in failures])}
+    described = _described([name for name in request["modules"] if name not in failures])
+    return {"failures": failures, "culprits": describe.CULPRITS, **described}
 
 
 def _start(request: dict[str, Any]) -> dict[str, Any]:
