@@ -92,7 +92,7 @@ class Rewriter:
         if body and not HAS_LAZY_IMPORTS and not 0 <= first_code < last_waiting:
             start = next((at for at, each in enumerate(body) if not _is_preamble(each, at)), len(body))
             body.insert(start, _located(ast.Expr(_call("begin")), body[min(start, len(body) - 1)]))
-        self.tree.body = body
+        self.tree.body = [*body, *(_located(ast.Expr(_call("end")), last) for last in body[-1:])]
 
     def _deleted(self) -> Iterator[str]:
         """With those that a function declares global, which it may delete."""

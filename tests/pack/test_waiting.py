@@ -40,6 +40,14 @@ def test_a_name_resolves_as_it_did(any_shop, expression, value):
     assert any_shop.both(f"import shop; print({expression})") == value
 
 
+@pytest.mark.parametrize(
+    "listing", ["dir(shop.orders)", "vars(shop.orders)", "exec('from shop.orders import *') or dir()"]
+)
+def test_the_builtins_that_a_module_is_lent_for_speed_are_not_listed(shop, listing):
+    code = f"import shop.orders; own = shop.orders.fail.__globals__; print('len' in own, 'len' in ({listing}))"
+    assert (shop.packed(code), shop.unpacked(code)) == ("True False", "False False")
+
+
 def test_names_that_a_top_level_locals_does_not_touch_go_on_waiting(any_shop):
     assert any_shop.packed(f"import shop; shop.spaces.exports; {LOADED.format('shop.spaces.e shop.spaces.f')}") == (
         "shop.spaces.e"

@@ -30,6 +30,7 @@ _BUILTINS = vars(builtins)
 _LIVE = frozenset("open print input breakpoint exec eval compile exit quit help _".split())
 # These take a module's `__dict__` to evaluate annotations in it, which needs only the names that those have.
 _EVALUATORS = frozenset("annotationlib dataclasses graphgen_pack inspect pydantic typing typing_extensions".split())
+_BUSIEST = "all any bool bytes dict float getattr hasattr int isinstance issubclass len list set str super tuple type"
 _ABSENT: Any = object()
 _Module: Any = type(sys)
 _globals_of = vars(_Module)["__dict__"].__get__
@@ -109,11 +110,27 @@ class Waiting:
         self.own_getattr: Callable[[str], Any] | None = None
         self.own_dir: Callable[[], Any] | None = None
         self.resolving: set[tuple[int, str]] = set()
+        self.lent: list[str] = []  # see `end`
 
     def begin(self) -> None:
         """The module's frame has the fallback. Its functions get the real builtins, unless a name does wait."""
         if not self.submodules:
             self.globals["__builtins__"] = _BUILTINS
+
+    def end(self) -> None:
+        """Lend the globals the busiest builtins, until something lists them.
+
+        Through the fallback, each use of a builtin costs a caught KeyError, in all a fifth of an agent's turn.
+        """
+        if type(self.module) is _WaitingModule and not self.own_getattr and "__path__" not in self.globals:
+            self.lent = [name for name in _BUSIEST.split() if name not in self.globals]
+            self.globals.update({name: FALLBACK[name] for name in self.lent})
+
+    def take_back(self) -> None:
+        lent, self.lent = self.lent, []
+        for name in lent:
+            if self.globals.get(name) is FALLBACK[name]:
+                self.globals.pop(name, None)
 
     def may_wait(self, mask: int) -> bool:
         """`mask` has the modules with effects that an import leads to, which do not wait."""
@@ -175,6 +192,7 @@ class Waiting:
             return False
         names = there.get("__all__")
         if names is None:
+            other.take_back()
             own = {*self.globals, *self.names}
             others = [name for name in other.listed() if name in other.names or name not in own]
             names = [name for name in (*there, *others) if not name.startswith("_")]
@@ -208,6 +226,7 @@ class Waiting:
 
     def _getattr(self, name: str) -> Any:
         if name == "__all__":  # `import *` is about to read the globals
+            self.take_back()
             for each in self.listed():
                 self.find(each)
         elif (value := self.find(name)) is not _ABSENT:
@@ -222,11 +241,12 @@ class Waiting:
     def _dir(self) -> list[str]:
         if self.own_dir:
             return self.own_dir()
-        ours = {HOLDER, "__dir__", *(() if self.own_getattr else ("__getattr__",))}
+        ours = {HOLDER, "__dir__", *(() if self.own_getattr else ("__getattr__",)), *self.lent}
         return list({*self.globals, *self.listed()} - ours)
 
     def all_globals(self) -> dict[str, Any]:
         """`globals()`, with nothing left waiting."""
+        self.take_back()
         for name in [*self.names, *self.lazy_names()]:
             self.find(name)
         return self.globals
@@ -280,7 +300,7 @@ class Waiting:
             value = self.globals.setdefault(name, value)
             self.names.pop(name, None)
             self.definitions.pop(name, None)
-            if not self.names and type(self.module) is _WaitingModule:
+            if not (self.names or self.lent) and type(self.module) is _WaitingModule:
                 self.module.__class__ = _Module
         return value
 

@@ -44,6 +44,8 @@ def resolve_names(module: Any) -> dict[str, str]:
 
 
 def names_of(module: Any) -> dict[str, str]:
+    if waiting := _namespace(module).get("__waiting__"):
+        waiting.take_back()
     return {name: _word(value) for name, value in _named(module) if name not in _OURS}
 
 
