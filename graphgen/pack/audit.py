@@ -14,13 +14,14 @@ Descriptions = Mapping[str, Mapping[str, str]]  # by module, then by name
 Answer = Mapping[str, Any]  # of the probe
 
 _FAILS = "fails when imports wait ({})"
-_MOST_AUDITS = 7
+_COUNTED = (VALUE, "module ")  # what a loop over `sys.modules` leaves in its variables
+_MOST_AUDITS = 8
 _MOST_ERRORS = 5
 
 
 class Expected:
     def __init__(self, first: Answer, second: Answer, counters: Container[str]) -> None:
-        """From two ordinary runs. The plain values of the modules in `counters` depend on what is loaded."""
+        """From two ordinary runs. The modules in `counters` look at what is loaded."""
         self.names, self.schemas = (_steady(first[kind], second[kind]) for kind in ("names", "schemas"))
         self.counters = counters
 
@@ -31,7 +32,7 @@ class Expected:
         for module, names in found["names"].items():
             for name, word in self.names.get(module, {}).items():
                 now = names.get(name, "nothing")
-                may_differ = module in self.counters and word.startswith(VALUE) and now.startswith(VALUE)
+                may_differ = module in self.counters and word.startswith(_COUNTED) and now.startswith(_COUNTED)
                 if now != word and not may_differ and LOADER not in now:  # the loader wraps a few functions
                     yield module, f"has {now} as {name} when imports wait, and otherwise {word}"
                     break

@@ -68,8 +68,9 @@ class Packing:
                 code, flags = self._code(plan, faults.schemas)
             with stage("Checking names and schemas"):
                 self.trial.place(self.layout.code_files(for_loader, code, flags))
-                found = self.trial.ask("audit", waits=True, modules=plan.traced[::-1])
-            is_sound = faults.accept(expected, found, excused=plan.kept)
+                # In the ordinary order the most waits. In reverse, modules are entered as first uses may enter them.
+                found = (self.trial.ask("audit", waits=True, modules=plan.traced[::step]) for step in (1, -1))
+                is_sound = all(faults.accept(expected, each, excused=plan.kept) for each in found)
         with stage("Importing the packed program"):
             self.trial.place(program, self.build.executable)
             rehearsal = rehearse(self.trial, self.build, self.imports, self.libraries.left_out)

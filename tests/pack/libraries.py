@@ -3,6 +3,10 @@
 WAITING = {
     "shop/__init__.py": """
         import json
+        try:
+            import shop_fast, optional
+        except ImportError:
+            pass
         import shop.deep.end
         import shop.deep.other as other
         from shop import defined, hints, hooked, racing, spaces, starred
@@ -183,7 +187,8 @@ WAITING = {
     "shop/__main__.py": "print('the shop is open')",
     "INFO/licenses/LICENSE": "Do as you like.",
     "INFO/entry_points.txt": "[shop.payment]\ncard = shop.plugins.card:NAME",
-    "INFO/METADATA": "Requires-Dist: mall-east\nRequires-Dist: mall-west\nRequires-Dist: absent; extra == 'all'\n",
+    "INFO/METADATA": "Requires-Dist: mall-east\nRequires-Dist: mall-west\nProvides-Extra: all\n"
+    "Requires-Dist: shop-fast; extra == 'all'\nRequires-Dist: optional; extra == 'all'\n",
 }
 
 # Each planted module does one thing on import. `effects.quiet` does nothing, and no name of any of them is ever used.
@@ -247,4 +252,5 @@ WEST = {"mall/west.py": "NAME = 'west'"}
 KEPT = {"kept/__init__.py": "from kept.part import Part", "kept/part.py": "class Part: ..."}
 
 LIBRARIES = {"shop": WAITING, "effects": EFFECTS, "mall_east": EAST, "mall_west": WEST, "kept": KEPT}
+LIBRARIES |= {"shop_fast": {"shop_fast.py": ""}, "optional": {"optional.py": ""}}
 IMPORTS = "import effects, kept, shop"

@@ -1,9 +1,10 @@
 """Made-up libraries, installed in a folder, and a program on them that runs packed and unpacked."""
 
+import subprocess
 import sys
 import textwrap
 
-from tests.deploy.tools import attempt, importing, isolated, run
+from tests.deploy.tools import ENV, attempt, importing, isolated, run
 from tests.support.workspace import SMALL, Workspace
 
 
@@ -13,6 +14,7 @@ class Site(Workspace):
     def __init__(self, folder, libraries, imports, python=sys.executable):
         super().__init__(folder, {"app.py": f"{textwrap.dedent(imports)}\n{SMALL}"})
         self.python, self.site = python, folder / "site"
+        self.env = {}
         self.site.mkdir()
         for name, files in libraries.items():
             self.install(name, files)
@@ -28,7 +30,8 @@ class Site(Workspace):
             (self.site / path).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip().encode())
 
     def graphgen(self, *arguments):
-        return attempt(self.python, "-m", "graphgen", *arguments, cwd=self.source, env={"PYTHONPATH": str(self.site)})
+        command, env = [self.python, "-m", "graphgen", *arguments], ENV | self.env | {"PYTHONPATH": str(self.site)}
+        return subprocess.run(command, cwd=self.source, env=env, capture_output=True, encoding="utf-8", timeout=900)
 
     def pack(self, *options):
         result = self.graphgen("bundle", "app.py", "-o", self.out, "--pack", *options)
@@ -41,18 +44,18 @@ class Site(Workspace):
 
     def packed(self, code, **env):
         """What `code` prints after the program's import."""
-        return run(*self._on_bare_python(code), env=env, cwd=self.top)
+        return run(*self._on_bare_python(code), env=self.env | env, cwd=self.top)
 
     def failure(self, code, **env):
-        result = attempt(*self._on_bare_python(code), env=env, cwd=self.top)
+        result = attempt(*self._on_bare_python(code), env=self.env | env, cwd=self.top)
         assert result.returncode
         return result.stderr
 
     def unpacked(self, code, **env):
         """The same on the libraries as they are installed, and without the graph."""
         imports = (self.source / "app.py").read_text().removesuffix(SMALL)
-        code = f"import sys\n{imports}\n{textwrap.dedent(code)}"
-        return run(self.python, "-I", "-B", *importing(self.site, code), env=env, cwd=self.top)
+        code = f"sys.path.append({str(self.source)!r})\n{imports}\n{textwrap.dedent(code)}"
+        return run(self.python, "-I", "-B", *importing(self.site, code), env=self.env | env, cwd=self.top)
 
     def both(self, code, **env):
         """What `code` prints, which packing must not change."""

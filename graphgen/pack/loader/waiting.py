@@ -229,6 +229,8 @@ class Waiting:
             self.take_back()
             for each in self.listed():
                 self.find(each)
+        elif "[" in name and name in self.all_globals():  # pydantic stores `Page[int]` for pickle, once it is made
+            return self.globals[name]
         elif (value := self.find(name)) is not _ABSENT:
             return value
         if self.own_getattr:

@@ -68,7 +68,7 @@ def _blame(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _audit(request: dict[str, Any]) -> dict[str, Any]:
-    """With imports that wait. Modules are entered in an order unlike the ordinary one, as first uses may be."""
+    """With imports that wait: load every module, and then use every name."""
     failures = _import_all(request["modules"])
     described = _described([name for name in request["modules"] if name not in failures])
     return {"failures": failures, "culprits": describe.CULPRITS, **described}

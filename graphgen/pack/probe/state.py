@@ -162,7 +162,7 @@ def is_bookkeeping(path: Path, held: Held, key: object, value: object, *, is_new
         return True
     if key == "__module__" and f"{path[0]}.".startswith(f"{value}."):  # its package exports it
         return True
-    if path[0].partition(".")[0] in sys.stdlib_module_names and _CACHE.search(key):
+    if path[0].partition(".")[0] in sys.stdlib_module_names and (_CACHE.search(key) or type(value) is re.Pattern):
         return True
     if held.kind != "module":
         return False
