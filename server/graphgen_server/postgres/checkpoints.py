@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, get_serializable_checkpoint_metadata
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
 from graphgen_runtime.engine.storage.serializer import JsonPlusSerializer
@@ -37,6 +38,10 @@ class FencedSaver(AsyncPostgresSaver):
         """The inherited one lets only one query run at a time, even with a pool."""
         async with self.database.connection() as connection, connection.cursor(binary=True) as cursor:
             yield cursor
+
+    async def _load_checkpoint_tuple(self, value: Any) -> Any:
+        """The inherited one decodes in a thread, which costs more than the decoding."""
+        return PostgresSaver._load_checkpoint_tuple(self, value)  # type: ignore[arg-type]
 
     async def aget_tuple(self, config: Any) -> Any:
         read = super().aget_tuple

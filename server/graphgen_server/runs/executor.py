@@ -16,9 +16,10 @@ from graphgen_server.encoding import failure, text
 from graphgen_server.errors import Superseded, Unavailable
 from graphgen_server.runs.attempt import Attempt, graph_columns
 from graphgen_server.runs.ending import close_run
-from graphgen_server.settings import MOST_ATTEMPTS
+from graphgen_server.settings import LARGEST_PAGE, MOST_ATTEMPTS
 from graphgen_server.storage import runs, threads
 from graphgen_server.storage.database import Row, Transaction
+from graphgen_server.storage.where import Where
 from graphgen_server.streams.frames import RUN_DONE
 from graphgen_server.tasks import Tasks
 
@@ -156,14 +157,18 @@ class Executor:
 
     async def review(self, thread_id: str | None = None) -> None:
         """Stop the attempts, of one thread or of all, that have been cancelled or have lost their lease."""
-        for attempt in [each for each in self.attempts if thread_id in (None, each.lease.thread_id)]:
-            found = await self.server.database.one(
-                "SELECT attempt, cancel_action FROM runs WHERE run_id = ?", [attempt.lease.run_id]
-            )
-            if found is None or found["attempt"] > attempt.run["attempt"]:
-                attempt.stop("superseded")
-            elif found["cancel_action"]:
-                attempt.stop("cancel")
+        chosen = [each for each in self.attempts if thread_id in (None, each.lease.thread_id)]
+        for at in range(0, len(chosen), LARGEST_PAGE):
+            page = chosen[at : at + LARGEST_PAGE]
+            asked = Where(self.server.database).among("run_id", [each.lease.run_id for each in page])
+            sql = f"SELECT run_id, attempt, cancel_action FROM runs WHERE {asked}"
+            rows = {row["run_id"]: row for row in await self.server.database.all(sql, asked.parameters)}
+            for attempt in page:
+                found = rows.get(attempt.lease.run_id)
+                if found is None or found["attempt"] > attempt.run["attempt"]:
+                    attempt.stop("superseded")
+                elif found["cancel_action"]:
+                    attempt.stop("cancel")
 
     async def drain(self, stopped: asyncio.Future[None]) -> None:
         """Let each run end its step, or stop it if that takes too long. `stopped` is the scheduler's end."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from graphgen_server.backend import Backend
@@ -21,6 +22,7 @@ class Hub:
         self.readers: dict[str, set[Reader]] = {}  # by thread, as is the next
         self.writers: dict[str, Writer] = {}
         self.tasks = Tasks()
+        self.saving_turns = asyncio.Semaphore(2)  # so that batches grow, and not their number, when the database lags
         self.is_closed = False
 
     def deliver(self, thread_id: str, frame: Frame) -> None:

@@ -90,7 +90,11 @@ class Writer:
             self.timer = None
 
     def _save_soon(self) -> None:
-        self.hub.tasks.spawn(self._save())
+        self.hub.tasks.spawn(self._save_in_turn())
+
+    async def _save_in_turn(self) -> None:
+        async with self.hub.saving_turns:
+            await self._save()
 
     async def _save(self) -> None:
         async with self.saving:
