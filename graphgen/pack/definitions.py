@@ -33,7 +33,7 @@ def defined_by(statement: ast.stmt) -> str:
 
 
 def waiting_definitions(body: Sequence[ast.stmt], kinds: Mapping[str, str], pinned: Container[str]) -> set[ast.stmt]:
-    """`kinds` is what the probe found the globals to be. The names in `pinned` may be rebound by a function."""
+    """`kinds` is what the probe found the globals to be. The names in `pinned` cannot wait, and may be rebound."""
     judge, chosen, needed = _Judge(body, kinds, pinned), set(), set[str]()
     for position in reversed(range(len(body))):
         statement = body[position]

@@ -36,11 +36,11 @@ class Rewriter:
         if b"locals()" in source:
             _look_up_through_loader(self.tree)
         self.on_import = list(run_on_import(*self.tree.body))
-        self.deleted = set(self._deleted())
-        self.definitions = waiting_definitions(self.tree.body, kinds, self.deleted) if kinds else set()
+        self.at_once = set(self._needed_at_once())
+        self.definitions = waiting_definitions(self.tree.body, kinds, self.at_once) if kinds else set()
         # Waiting would gain nothing for the names that the module reads whenever it is imported.
         needed = (name for each in self.tree.body if each not in self.definitions for name in read_by(each))
-        self.pinned = {*dir(builtins), *needed, *self.deleted, *_READ_BY_DATACLASSES}
+        self.pinned = {*dir(builtins), *needed, *self.at_once, *_READ_BY_DATACLASSES}
         self.count = 0  # of the names that may wait
         self.apart: dict[str, ast.stmt] = {}  # the definitions, by the constants that stand for their code
 
@@ -94,11 +94,13 @@ class Rewriter:
             body.insert(start, _located(ast.Expr(_call("begin")), body[min(start, len(body) - 1)]))
         self.tree.body = [*body, *(_located(ast.Expr(_call("end")), last) for last in body[-1:])]
 
-    def _deleted(self) -> Iterator[str]:
-        """With those that a function declares global, which it may delete."""
-        for node in ast.walk(self.tree) if b"global " in self.source else ():
+    def _needed_at_once(self) -> Iterator[str]:
+        """What is deleted or declared global, and what a finalizer reads, when it may be too late to import."""
+        for node in ast.walk(self.tree) if b"global " in self.source or b"__del__" in self.source else ():
             if isinstance(node, ast.Global):
                 yield from node.names
+            elif isinstance(node, ast.FunctionDef) and node.name == "__del__":
+                yield from (each.id for part in node.body for each in ast.walk(part) if isinstance(each, ast.Name))
         for node in self.on_import:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del):
                 yield node.id
@@ -139,7 +141,7 @@ class Rewriter:
                 yield statement
             else:
                 self.count += 1
-                yield _unless(_call("import_all", source, tuple(sorted(self.deleted))), statement)
+                yield _unless(_call("import_all", source, tuple(sorted(self.at_once))), statement)
             return
         masks = {alias: self._mask(source, alias.name, alias.asname or alias.name) for alias in statement.names}
         cyclic = [alias for alias in masks if masks[alias] == CYCLIC and not HAS_LAZY_IMPORTS]

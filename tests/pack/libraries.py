@@ -9,7 +9,7 @@ WAITING = {
             pass
         import shop.deep.end
         import shop.deep.other as other
-        from shop import defined, hints, hooked, racing, spaces, starred
+        from shop import defined, hints, hooked, racing, spaces, starred, till
         from shop.guarded import transport
         from shop.orders import Order, Refund as Return
         from shop.clash import clash
@@ -31,6 +31,8 @@ WAITING = {
         def fail():
             raise ValueError("no such order")  # the failing line
     """,
+    "shop/till.py": "from shop.receipt import TEXT\nclass Till:\n    def __del__(self):\n        print(TEXT)",
+    "shop/receipt.py": "TEXT = 'closed'",
     "shop/money.py": "class Money: ...",
     "shop/deep/__init__.py": "",
     "shop/deep/end.py": "NAME = 'end'",

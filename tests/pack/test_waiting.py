@@ -81,6 +81,10 @@ def test_a_pickle_finds_a_class_that_is_not_made_yet(any_shop):
     assert any_shop.packed(f"import pickle; print(pickle.loads({data}))") == "Parcel(size=<Size.SMALL: 1>, tags=[])"
 
 
+def test_a_finalizer_has_its_names_when_python_shuts_down(any_shop):
+    assert any_shop.both("import shop; till = shop.till.Till()") == "closed"
+
+
 def test_a_star_import_from_outside_gets_what_waits(any_shop):
     code = "names = {}; exec('from shop.exports import *', names); print(names['Sold'].__name__, '_Hidden' in names)"
     assert any_shop.both(code) == "Sold False"

@@ -20,7 +20,7 @@ _ATOMS = frozenset((str, bytes, int, float, bool, complex, type(None), property,
 # What Python, `typing` and pydantic derive from a class, and keep on it.
 _DERIVED = re.compile(
     r"__(pydantic_(?!complete)\w+|annotations?\w*|annotate\w*|signature|slotnames|builtins|warningregistry|"
-    r"spec|loader|dataclass_\w+|orig_bases|parameters|wrapped)__|_abc_impl|_value2member_map_"
+    r"firstlineno|spec|loader|dataclass_\w+|orig_bases|parameters|wrapped)__|_abc_impl|_value2member_map_"
 )
 # The objects of these modules are types, or ours, or are looked at by `Gauges`.
 _PASSED_OVER = frozenset(
