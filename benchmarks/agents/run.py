@@ -51,11 +51,14 @@ def deploy(agent: str, scratch: Path, env: dict[str, str]) -> dict[str, Path]:
     for folder in (source := scratch / "source", sides["LangGraph"]):
         folder.mkdir()
         shutil.copy(HERE / f"{agent}.py", folder)
-    install(Installed().with_dependencies(AGENTS[agent]), sides["LangGraph"])
+    usual = Installed().with_dependencies(AGENTS[agent])
+    install(usual, sides["LangGraph"])
     bundle, pins = [sys.executable, "-m", "graphgen", "bundle", f"{agent}.py", "-o"], scratch / "pins.txt"
     for options in ([sides["bundled"], "--requirements", pins], [sides["packed"], "--pack"]):
         subprocess.run([*bundle, *options], cwd=source, env=env, stdout=subprocess.DEVNULL, check=True)
-    install([line.partition("==")[0] for line in pins.read_text().splitlines() if line[0] != "#"], sides["bundled"])
+    # The tests' environment has optional libraries too, which the list takes in and no other side has.
+    listed = {line.partition("==")[0] for line in pins.read_text().splitlines()}
+    install(listed & {*usual, "msgpack"}, sides["bundled"])
     return sides
 
 

@@ -156,9 +156,8 @@ class Waiting:
         """The same, where `source` has to load here. It may be half made, so only the names that it has count."""
         if self.effects is None or (other := vars(import_module(source)).get(HOLDER)) is None:
             return False
-        return all(name in other.names or name in other.globals for name, _ in pairs) and self.import_from(
-            source, pairs, 0
-        )
+        has_all = all(name in other.names or name in other.globals for name, _ in pairs)
+        return has_all and self.import_from(source, pairs, 0)
 
     def import_module(self, name: str, alias: str | None, mask: int) -> bool:
         """`import name as alias`."""
