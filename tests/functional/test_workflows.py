@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 
 import pytest
 
@@ -206,6 +207,29 @@ def test_bad_use_is_an_error(side):
 def test_one_task_at_a_time_does_not_deadlock():
     double = OURS.task(lambda n: 2 * n)
     assert OURS.entrypoint()(lambda n: double(n).result()).invoke(2, {"max_concurrency": 1}) == 4
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, None])
+def test_tasks_that_wait_on_every_thread_go_on_within_the_limit(width):
+    places, threads = threading.Semaphore(width or 32), set()
+
+    @OURS.task
+    def leaves(depth):
+        threads.add(threading.current_thread())
+        if depth:
+            return sum(future.result() for future in [leaves(depth - 1), leaves(depth - 1)])
+        assert places.acquire(blocking=False)
+        time.sleep(0.001)
+        places.release()
+        return 1
+
+    @OURS.task
+    def error_below(depth):
+        return error_below(depth - 1).exception() if depth else 1 / 0
+
+    flow = OURS.entrypoint()(lambda depth: (leaves(depth).result(), type(error_below(1).result())))
+    assert flow.invoke(6, {"max_concurrency": width}) == (64, ZeroDivisionError)
+    assert not any(thread.is_alive() for thread in threads)
 
 
 def test_a_program_with_no_builder_compiles_and_runs_without_langgraph(tmp_path):

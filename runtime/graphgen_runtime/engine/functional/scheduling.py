@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import Context, copy_context
+from functools import partial
 from itertools import count
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ from graphgen_runtime.engine.core.task import Task, finish_inline
 from graphgen_runtime.engine.drivers.pool import DEFAULT_WIDTH
 from graphgen_runtime.engine.drivers.sync import run_task
 from graphgen_runtime.engine.functional.calls import Call, Callee
+from graphgen_runtime.engine.functional.nested import NestedCall, Spares
 from graphgen_runtime.engine.names import RETURN
 from graphgen_runtime.errors import GraphInterrupt
 
@@ -88,7 +90,7 @@ class OnThreads(Calls):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         width = min(self.width or DEFAULT_WIDTH - self.runs_apart, thread_allowance() - 1) or 1
-        self.pool = ThreadPoolExecutor(width, "graphgen-task")
+        self.pool, self.spares = ThreadPoolExecutor(width, "graphgen-task"), Spares(width)
         self.has_threads = sys.platform not in ("emscripten", "wasi") and thread_allowance() > 2
 
     def start(self, call: Call) -> Future[Any]:
@@ -98,7 +100,11 @@ class OnThreads(Calls):
             return _finished(call.update.get, RETURN)
         if not self.has_threads:
             return _finished(self._work, call, copy_context())
-        return self._watch(self.pool.submit(self._work, call, copy_context()))
+        if not isinstance(call.caller, Call):
+            return self._watch(self.pool.submit(self._work, call, copy_context()))
+        nested = NestedCall(partial(self._work, call, copy_context()), self.spares)
+        self.pool.submit(nested.run_unless_claimed)
+        return self._watch(nested)
 
     def _work(self, call: Task, outer: Context) -> Any:
         context, hooks = outer.copy(), self.run.hooks
@@ -111,9 +117,10 @@ class OnThreads(Calls):
                 future.cancel()
             for future in running:
                 if not future.cancelled():
-                    future.exception()
+                    Future.exception(future)  # not a nested call's own: this is no thread of the pool
             self.running -= running
         self.pool.shutdown()
+        self.spares.join()
 
 
 def _finished(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
