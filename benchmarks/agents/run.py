@@ -24,13 +24,15 @@ AGENTS = {  # with what each needs on LangGraph
 COLUMNS = {"start": "First answer, ms", "memory": "Memory, MB", "turn": "Turn, ms", "size": "Size, MB"}
 TURNS = 10
 WORKER = f"""
-import sys, time
+import gc, sys, time
 sys.path.insert(0, sys.argv[1])
 turn = __import__(sys.argv[2]).turn
 answers, start = [turn("first", "When does my train go?")], time.process_time()
 memory = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+gc.collect()  # one that the start is owed would take as long as ten turns, on whichever side it happened to fall
+began = time.process_time()
 answers += [turn("second", f"And train {{number}}?") for number in range({TURNS})]
-each = (time.process_time() - start) / {TURNS}
+each = (time.process_time() - began) / {TURNS}
 print(__import__("json").dumps(dict(start=start * 1e3, memory=memory / 1024, turn=each * 1e3, answers=answers)))
 """
 

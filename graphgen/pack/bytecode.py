@@ -9,7 +9,7 @@ from graphgen.pack.loader.store import COMPRESSED, IN_BLOCK
 from graphgen.pack.plan import Plan, is_within, lineage
 from graphgen_runtime.aliases import RUNTIME
 
-_SPARE_SOURCE_BYTES = 5_000_000  # of modules that the program may well load, though it was not seen to
+_SPARE_SOURCE_BYTES = 4_000_000  # of modules that the program may well load, though it was not seen to
 _CROWD = 200  # modules in one corner of a library, such as the types of an SDK's beta API
 
 
