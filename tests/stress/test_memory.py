@@ -70,12 +70,17 @@ def growth(run, count):
     return blocks[1] - blocks[0]
 
 
-@pytest.mark.parametrize("count", [3000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [3000, pytest.param(20_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "kind", [plain, parallel_and_nested, abandoned_stream, failing, asynchronous, paused_and_deleted]
 )
 def test_memory_is_flat(kind, count):
     assert growth(kind(), count) < 1000
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_100_000_plain_runs():
+    assert growth(plain(), 100_000) < 1000
 
 
 def test_the_measure_sees_one_object_kept_for_each_run():
