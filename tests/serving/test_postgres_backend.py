@@ -141,6 +141,25 @@ async def test_a_threads_runs_go_in_order_and_a_delayed_one_holds_up_none(cluste
 
 
 @on_a_loop
+async def test_a_delayed_run_is_not_overtaken_while_a_slower_worker_has_it(cluster):
+    events = []
+
+    async def execute(thread, run):
+        events.append(run)
+        return Turn.OVER
+
+    async with workers(cluster.new_database(), 2) as (slow, quick):
+        for run in ("first", "second", "third"):
+            await enqueue(quick, "t", run, delay=0.001)
+        await asyncio.sleep(0.01)
+        taken = await slow.database.one(queue._FETCH, [await slow.scheduler._register()])
+        assert taken["run_id"] == "first"
+        await quick.scheduler.start(execute)
+        await until(lambda: len(events) == 3)
+    assert events == ["first", "second", "third"]
+
+
+@on_a_loop
 async def test_a_stalled_workers_run_is_taken_over_and_it_cannot_write_or_end_the_job(cluster, monkeypatch):
     monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.2)
     monkeypatch.setattr(queue, "STALLED_SECONDS", 1)

@@ -32,11 +32,15 @@ _FORGET_WORKER_SECONDS = 24 * 3600
 _DEFER = f"""SELECT procrastinate_defer_jobs_v1(ARRAY[
     ROW('{QUEUE}', 'run', 0, ?::text, NULL, ?::jsonb, now() + make_interval(secs => ?::float8))
 ]::procrastinate_job_to_defer_v1[])"""
+# The thread's earlier jobs that are due get theirs with it, even if another worker has them, so that none is overtaken.
+_GIVE_LOCK = """UPDATE procrastinate_jobs SET lock = ?, status = 'todo', attempts = attempts + 1 WHERE id IN (
+    SELECT id FROM procrastinate_jobs WHERE lock IS NULL AND args ->> 'thread_id' = ? AND id <= ?
+    AND (scheduled_at > now()) IS NOT TRUE ORDER BY id FOR UPDATE)"""
 _FETCH = f"""SELECT id, attempts, args ->> 'thread_id' AS thread_id, args ->> 'run_id' AS run_id, lock
     FROM procrastinate_fetch_job_v2(ARRAY['{QUEUE}'], ?) WHERE id IS NOT NULL"""
 # Each retry adds to `attempts`, so this finds a job only if nobody has been given it since.
 _STILL_HELD = "(SELECT id FROM procrastinate_jobs WHERE id = ? AND attempts = ? AND status = 'doing' FOR UPDATE) AS job"
-_RETRY = f"SELECT procrastinate_retry_job_v2(id, NULL, NULL, NULL, ?) FROM {_STILL_HELD}"
+_RETRY = f"SELECT procrastinate_retry_job_v2(id, NULL, NULL, NULL, NULL) FROM {_STILL_HELD}"
 _FINISH = f"""SELECT procrastinate_finish_job_v1(id, 'succeeded', true),
     EXISTS (SELECT FROM procrastinate_jobs WHERE lock = ? AND status = 'todo') AS has_next FROM {_STILL_HELD}"""
 _STALLED = """SELECT job.id, attempts, worker_id FROM procrastinate_jobs AS job
@@ -149,15 +153,16 @@ class Queue(Scheduler):
         _CURRENT.set(job)
         should_fetch = True
         try:
-            turn = await self._execute(job.thread_id, job.run_id) if job.lock else Turn.AGAIN
-            if turn is Turn.OVER:
+            if not job.lock:
+                await self._database.execute(_GIVE_LOCK, [job.thread_id, job.thread_id, job.id])
+            elif await self._execute(job.thread_id, job.run_id) is Turn.OVER:
                 job.is_released = True
                 row = await self._database.one(_FINISH, [job.thread_id, job.id, job.attempts])
                 should_fetch = bool(row and row["has_next"])  # the end of a job notifies no one
             else:
-                if job.lock and not self._is_stopping:
+                if not self._is_stopping:
                     await asyncio.sleep(_POLL_SECONDS)
-                await self._database.execute(_RETRY, [job.thread_id, job.id, job.attempts])
+                await self._database.execute(_RETRY, [job.id, job.attempts])
         except Unavailable:
             pass  # `_rescue` finds the job
         except Exception:
@@ -173,5 +178,5 @@ class Queue(Scheduler):
         ours = set(self._running)  # no job is fetched meanwhile
         for job in await self._database.all(_STALLED, [me, self._heartbeat.is_steady, STALLED_SECONDS]):
             if (job["id"], job["attempts"]) not in ours:
-                if await self._database.execute(_RETRY, [None, job["id"], job["attempts"]]) and job["worker_id"] != me:
+                if await self._database.execute(_RETRY, [job["id"], job["attempts"]]) and job["worker_id"] != me:
                     log.warning("Took over a run from a worker that has stopped answering")
