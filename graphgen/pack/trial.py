@@ -5,11 +5,9 @@ from __future__ import annotations
 import marshal
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Set
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from graphgen.build import Build
 from graphgen.diagnostics import refusal
 from graphgen.pack import probe
 from graphgen.pack.loader.store import SWITCH
+from graphgen.processes import wait_and_stop
 
 _SETS_PYTHON_UP = re.compile("PYTHON(?!HOME$)").match
 _SLOWER_THAN_TRACE = 10  # the probe looks into everything that it imports
@@ -64,17 +63,10 @@ class Trial:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        try:
-            how = f"ended with exit status {child.wait(self.timeout)}"
-        except subprocess.TimeoutExpired:
-            how = f"was still running after {self.timeout:g} s"
-        finally:
-            if hasattr(os, "killpg"):  # with whatever a library started
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-            child.kill()
-            child.wait()
+        status = wait_and_stop(child, self.timeout)
         if child.returncode or not answer.exists():
+            timed_out = f"was still running after {self.timeout:g} s"
+            how = timed_out if status is None else f"ended with exit status {status}"
             lines = printed.read_text(errors="replace").splitlines()[-_TAIL_LINES:]
             remedy = "Keep the library at fault as it is with --eager PACKAGE, or give it longer with --timeout."
             message = f"a process that imported the packed libraries {how}"

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import pickle
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +17,7 @@ from typing import IO
 
 from graphgen import limits
 from graphgen.diagnostics import CompileError, Diagnostic, Site, refusal, stage
+from graphgen.processes import wait_and_stop
 from graphgen.project import Project
 from graphgen.project.files import python_file, read_bytes
 from graphgen.project.model import StrPath, absolute
@@ -88,12 +87,7 @@ def _run_child(request: Request, request_file: Path) -> tuple[int | None, str]:
     tail = bytearray()
     reader = threading.Thread(target=_keep_tail, args=(child.stdout, tail), daemon=True)
     reader.start()
-    try:
-        status = child.wait(request.timeout + _GRACE_SECONDS)
-    except subprocess.TimeoutExpired:
-        status = None
-    finally:
-        _stop(child)
+    status = wait_and_stop(child, request.timeout + _GRACE_SECONDS)
     reader.join(1)
     return status, tail.decode(errors="replace").strip()
 
@@ -102,17 +96,6 @@ def _keep_tail(output: IO[bytes], tail: bytearray) -> None:
     with output:
         while chunk := os.read(output.fileno(), 65_536):
             tail[:] = (tail + chunk)[-_TAIL_BYTES:]
-
-
-def _stop(child: subprocess.Popen[bytes]) -> None:
-    """End the child, and any process that the program started."""
-    if hasattr(os, "killpg"):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
-    child.wait()
-    if child.stdin:
-        child.stdin.close()
 
 
 def _without_result(request: Request, stack_file: Path, status: int | None, output: str) -> Diagnostic:

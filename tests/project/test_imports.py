@@ -25,7 +25,7 @@ RUNTIME = [
     "__main__ v1 v2 aliases compat constants config runtime types func graph pregel utils _internal",
 ]
 COMPILER = [
-    "diagnostics limits lines plan",
+    "diagnostics limits lines plan processes",
     "lower render project",
     "builder compat",
     "link trace jit versions",

@@ -5,16 +5,15 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import signal
 import subprocess
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphgen import limits
 from graphgen.diagnostics import refusal
 from graphgen.emit.output import MANIFEST
+from graphgen.processes import wait_and_stop
 from graphgen.project import Project
 from graphgen.project.model import is_foreign_folder
 from graphgen.review.links import link_or_copy
@@ -133,16 +132,7 @@ def _wait(command: list[str], folder: Path, env: dict[str, str], errors: Path, t
             )
         except OSError as error:
             raise refusal(f"cannot run {command[0]}: {error.strerror}", remedy="Check --python.") from None
-    try:
-        return child.wait(timeout)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        if hasattr(os, "killpg"):  # with whatever the script started
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-        child.kill()
-        child.wait()
+    return wait_and_stop(child, timeout)
 
 
 def _tail(file: Path) -> str:
