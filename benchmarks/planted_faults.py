@@ -21,8 +21,8 @@ FAULTS = [
     (
         "a node's second plain edge is left out",
         f"{TEMPLATES}/node.py.j2",
-        'node.triggers | map("literal")',
-        'node.triggers[:1] | map("literal")',
+        "node.triggers | literal",
+        "node.triggers[:1] | literal",
     ),
     (
         "a node reports to only its first join",

@@ -6,7 +6,7 @@ Generated code imports the names in `__all__`, and uses only these members. docs
     Binder  bind, bind_sequence, bind_router, bind_defaults, compile
     Run     state, plan, merge, completed_joins, trigger, defer, update_channels
     Step    is_simple, update
-    Task    input, write, write_root, write_input, trigger, end, arrive, view, route,
+    Task    input, write, write_root, write_input, next, trigger, end, arrive, view, route,
             config, runtime, writer, store, previous, node_error
 
 A change that would break a module generated against it goes into a `v3` beside this file.

@@ -19,7 +19,7 @@ def test_check_writes_nothing_and_shows_what_is_stale(tmp_path, capsys):
     capsys.readouterr()
     assert space.command(*check) == 1 and contents(tmp_path) == before
     lines = capsys.readouterr().out.splitlines()
-    assert '-    task.trigger("a")' in lines and '+    task.trigger("b")' in lines
+    assert '-    task.next += ("a",)' in lines and '+    task.next += ("b",)' in lines
 
 
 def written_out(names):

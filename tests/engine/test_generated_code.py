@@ -67,9 +67,9 @@ def log_of(graph):
 @pytest.mark.parametrize(
     ("old", "new", "log"),
     [
-        ('task.trigger("a")', 'task.trigger("aside")', ["in", "aside"]),
-        ('task.trigger("b", "c")', 'task.trigger("b")', ["in", "a", "b", "last"]),
-        ('task.trigger("last")', 'task.trigger("aside")', ["in", "a", "b", "c", "aside", "d", "first aid"]),
+        ('task.next += ("a",)', 'task.next += ("aside",)', ["in", "aside"]),
+        ('task.next += ("b", "c")', 'task.next += ("b",)', ["in", "a", "b", "last"]),
+        ('task.next += ("last",)', 'task.next += ("aside",)', ["in", "a", "b", "c", "aside", "d", "first aid"]),
         ('"on": "risky"', '"on": "aside"', ["in", "a", "b", "c", "d", "aside", "last"]),
         ('run.trigger("d", when', 'run.trigger("aside", when', ["in", "a", "b", "c", "aside", "last"]),
     ],
@@ -90,7 +90,7 @@ def test_an_edited_edge_fails_at_load_where_the_stand_in_would_pass_over_it(tmp_
     """)
     workspace = Workspace(tmp_path, {"app.py": source})
     wiring = workspace.out / workspace.compile().wiring_file
-    wiring.write_text(edited(wiring.read_text(), 'task.trigger("a", "b")', 'task.trigger("a")'))
+    wiring.write_text(edited(wiring.read_text(), 'task.next += ("a", "b")', 'task.next += ("a",)'))
     assert "ShapeError: The edges in the wiring of 'graph' were edited" in python("import app", workspace.out).stderr
 
 
@@ -102,7 +102,7 @@ def test_editing_the_handler_map_changes_the_run(compiled):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('task.trigger("a")', 'task.trigger("ghost")', "'ghost', which is not a node"),
+        ('task.next += ("a",)', 'task.next += ("ghost",)', "'ghost', which is not a node"),
         ('"on": "risky"', '"on": "ghost"', "'ghost', which is not a node"),
         ('on_error="__error_handler__risky"', 'on_error="ghost"', "'ghost', which is not a node"),
         ('.join("b", "c")', '.join("b", "aside")', "disagree about the join"),

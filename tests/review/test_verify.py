@@ -72,7 +72,7 @@ def test_a_fault_in_the_wiring_is_shown_where_it_first_tells(graphgen, project):
     """)
     project.write({"app.py": app, "run.py": RUN})
     wiring = project.out / project.compile().wiring_file
-    wiring.write_text(wiring.read_text().replace('task.trigger("b")', "pass"))
+    wiring.write_text(wiring.read_text().replace('task.next += ("b",)', "pass"))
     status, out, _ = graphgen("verify", "app.py", "--script", "run.py", "--compiled", project.out)
     assert status == 1
     assert out.startswith(

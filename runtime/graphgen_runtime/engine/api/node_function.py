@@ -22,7 +22,7 @@ class NodeFunction:
         routers: Sequence[tuple[str, RouterShape]],
     ) -> None:
         self.call = None if call is None else _caller(*call)
-        self.is_root, self.labels, self.joins = is_root, labels, joins
+        self.is_root, self.labels, self.joins = is_root, tuple(labels), joins
         self.routers = [
             (_caller(name, router.takes), None if router.extras else router.reads) for name, router in routers
         ]
@@ -44,7 +44,7 @@ class NodeFunction:
             task.write_root(result)
         else:
             task.write(result)
-        task.trigger(*self.labels)
+        task.next += self.labels
         for join in self.joins:
             task.arrive(join)
 

@@ -13,7 +13,7 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.allowance import executor_for
-from graphgen_runtime.engine.core.config import ambient_config, current_task
+from graphgen_runtime.engine.core.config import ambient_config, calling_task
 from graphgen_runtime.engine.core.shape import ASYNC, PLAIN, RUNNABLE
 from graphgen_runtime.engine.core.task import SUSPENDED, ReturnedRunnable, finish_inline
 from graphgen_runtime.errors import NodeTimeoutError
@@ -129,8 +129,8 @@ def _call_runnable(runnable: Any, is_async: bool) -> Callable[[Any], Awaitable[A
 
     def config() -> Any:
         # A child graph finds its parent task by itself. It needs a config only where one has to be merged.
-        task = current_task.get()
-        if is_graph and runnable.config is None and task is not None and task.run.settings.is_unconfigured:
+        task = calling_task()
+        if is_graph and task is not None and task.run.settings.is_unconfigured and runnable.config is None:
             return None
         return ambient_config()
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 LANGCHAIN_CONFIG = "langchain_core.runnables.config"
 
 current_task: ContextVar[Task | None] = ContextVar("graphgen_task", default=None)
+calling_task = current_task.get
 
 
 def ambient_config() -> dict[str, Any] | None:

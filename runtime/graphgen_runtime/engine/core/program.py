@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import operator
+import sys
 from _weakrefset import WeakSet  # `weakref` has it too, and takes longer to import
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,16 @@ _serials = itertools.count()
 PROGRAMS: WeakSet[Program] = WeakSet()  # for a change to a callable to reach every graph that has it
 
 
+def _interned(label: str) -> str:
+    """As the wiring's literals are, so that finding the next node compares no text."""
+    return sys.intern(text(label))
+
+
+def _next_by_answer(routes: Iterable[tuple[Any, str]]) -> dict[Any, tuple[str, ...]]:
+    """What a router's answer adds to `Task.next`."""
+    return {answer: () if label == END else (_interned(label),) for answer, label in routes}
+
+
 class Router:
     """One router, as a run needs it."""
 
@@ -40,7 +51,7 @@ class Router:
         self.path_map: dict[Any, str] | None = None  # from answers to labels
         if shape.targets is not None:
             self.path_map = {answer: format(end) for answer, end in shape.routes or (spec.ends or {}).items()}
-        self.answers = program.labels if self.path_map is None else self.path_map
+        self.next = program.next if self.path_map is None else _next_by_answer(self.path_map.items())
 
 
 class Node:
@@ -52,7 +63,7 @@ class Node:
         self.options = options
         self.name = options.name  # may be a member of a string enum
         self.key = text(self.name)
-        self.label = format(self.name)
+        self.label = _interned(format(self.name))
         self.position = position  # in the order in which the nodes were added
         self.function = program.wiring.functions[self.key]
         self.awaits = bool(self.function.__code__.co_flags & _CO_COROUTINE)
@@ -143,7 +154,7 @@ class Program:
         self.nodes = {spec.name: Node(self, spec, reads[spec.name], at) for at, spec in enumerate(options)}
         self.start = self.nodes[START]
         self.by_label = {node.label: node for node in self.nodes.values()}
-        self.labels = frozenset((*self.by_label, END)) - {START}
+        self.next = _next_by_answer((label, label) for label in (*self.by_label, END) if label != START)
         # By the `ready` labels of a step that has only that node. One that reads the bare value may have no input.
         self.lone_nodes: dict[tuple[str, ...], Node] = {
             (node.label,): node for node in self.nodes.values() if not node.reads.is_root

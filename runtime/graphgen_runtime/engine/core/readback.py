@@ -51,7 +51,7 @@ def read_back(wiring: Wiring, outline: Shape, headings: Mapping[str, NodeShape])
             nodes.append(
                 NodeShape(name, heading.label, heading.reads, call.kind, call.takes, is_deferred, heading.is_handler)
             )
-        edges += [(name, label) for label in task.labels]
+        edges += [(name, label) for label in task.next]
         if task.routers:
             routers.append((name, tuple(router for _, router in task.routers)))
             wiring.call_names |= {router_key(name, at): called for at, (called, _) in enumerate(task.routers)}
@@ -111,7 +111,7 @@ class _Task:
 
     def __init__(self, reads: Reads) -> None:
         self.reads = reads  # of a router that has no schema of its own
-        self.labels: list[str] = []
+        self.next: tuple[str, ...] = ()
         self.joins: list[Join] = []
         self.routers: list[tuple[str, RouterShape]] = []
 
@@ -121,10 +121,10 @@ class _Task:
     write_root = write
 
     def trigger(self, *labels: str) -> None:
-        self.labels += labels
+        self.next += labels
 
     def end(self) -> None:
-        self.labels.append(END)
+        self.next += (END,)
 
     def arrive(self, join: Join) -> None:
         self.joins.append(join)

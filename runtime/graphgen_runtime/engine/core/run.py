@@ -53,36 +53,18 @@ class Settings:
 
 
 class Run:
-    """What most runs never set defaults on the class, so that starting one costs little."""
+    """What every run reads has a slot. The rest defaults on the class, where it costs nothing until it is read."""
 
     __slots__ = (
-        "program",
-        "settings",
-        "hooks",
-        "live",
-        "input",
-        "state",
-        "size",
-        "step",
-        "ready",
-        "is_silent",
-        "__dict__",
+        *("program", "settings", "hooks", "live", "input", "state", "size", "is_silent", "latest", "interrupts"),
+        *("step", "stop", "ready", "due", "sends", "tasks", "has_raised", "calls", "channels", "__dict__"),
     )
 
-    stop = DEFAULT_RECURSION_LIMIT  # the last step that may run
-    tasks: Sequence[Task] = ()  # of the step that is under way, once something needs them as a list
-    due: tuple[str, ...] = ()  # the labels that a full join or the end of a deferral triggered
-    sends: Sequence[Any] = ()
-    has_raised = False  # one of this step's tasks ended in an exception
-    calls: Calls | None = None  # those that this step's tasks made of `@task` functions
     barriers: Barriers | None = None
-    channels: Channels | None = None
     is_resuming = False  # during the first step of a resumed run: children resume too
     ends_step = True  # false while writes from outside the loop apply, and what was waiting still waits
 
     known_config: Config | None = None
-    interrupts: Sequence[Any] = ()
-    latest: Any = MISSING  # the last `values` chunk, if the hooks keep them
     caller: Any = None  # the asyncio task that waits for the step
 
     def __init__(self, program: Program, input: Any = None, loop: Any = None) -> None:
@@ -96,14 +78,25 @@ class Run:
         self.live = program.sync_live if loop is None else program.async_live
 
         self.input = input
-        state: dict[str, Any] = {}
-        for key, make in program.initial:
-            state[key] = make()
-        self.state = state
-        self.size = len(state)  # when the keys were last put in order
-        self.step = -1
-        self.ready: tuple[str, ...] = ()  # the labels that edges, routers and gotos triggered
+        self.state: dict[str, Any] = {}
+        self.size = 0  # of the state, when its keys were last put in order
+        if program.initial:
+            for key, make in program.initial:
+                self.state[key] = make()
+            self.size = len(self.state)
         self.is_silent = True  # no output key has been written
+        self.latest: Any = MISSING  # the last `values` chunk, if the hooks keep them
+        self.interrupts: Sequence[Any] = ()
+
+        self.step = -1
+        self.stop = DEFAULT_RECURSION_LIMIT  # the last step that may run
+        self.ready: tuple[str, ...] = ()  # the labels that edges, routers and gotos triggered
+        self.due: tuple[str, ...] = ()  # those that a full join or the end of a deferral triggered
+        self.sends: Sequence[Any] = ()
+        self.tasks: Sequence[Task] = ()  # of the step that is under way, once something needs them as a list
+        self.has_raised = False  # one of those ended in an exception
+        self.calls: Calls | None = None  # those that they made of `@task` functions
+        self.channels: Channels | None = None
         if program.has_barriers:
             self.barriers = Barriers(program)
         if program.channels:
@@ -113,41 +106,47 @@ class Run:
 
     def plan(self) -> Iterator[Step]:
         """Each step with its inputs. A crowd is in the order in which its writes will be applied."""
-        state, size, lone_nodes = self.state, self.size, self.program.lone_nodes
-        is_watched, always_merges = self.hooks.watches_steps, self.program.always_merges
+        state, lone_nodes, always_merges = self.state, self.program.lone_nodes, self.program.always_merges
         node = None if self.sends or self.due else lone_nodes.get(self.ready)
-        has_more_to_do = True  # after a simple step, besides finding the next node
+        routine_size = -1  # of the state, while a simple step that adds no key leaves only the next node to find
         for number in range(self.step + 1, self.stop + 1):
             self.step = number
             if node is None:
-                self.tasks = tasks = self._plan_any() if self.ready or self.due or self.sends else ()
+                if not (self.ready or self.due or self.sends):
+                    return
+                self.tasks = tasks = self._plan_any()
                 if not tasks:
                     return
-                step: Step = Crowd(tasks) if len(tasks) > 1 else tasks[0]
+                step: Any = Crowd(tasks) if len(tasks) > 1 else tasks[0]
                 step.is_simple = False
+                yield step
             else:  # `new_task`, written out: the call would be a twentieth of the step
                 step = Task()
-                step.run, step.node, step.step = self, node, number
-                step.update, step.next, step.is_simple = _NO_UPDATE, (), True
-                if node.reads_plain_state:
-                    step.input = state.copy()
-                else:
-                    step.input = self.input if node.name is START else self.read(step)
-            yield step
-            if step.is_simple and not always_merges:
-                node = lone_nodes.get(step.next)  # type: ignore[union-attr]
-                if not has_more_to_do and node is not None and len(state) == size:
+                step.run = self
+                step.node = node
+                step.step = number
+                step.update = _NO_UPDATE
+                step.next = ()
+                step.is_simple = True
+                step.input = state.copy() if node.reads_plain_state else self.read(step)
+                yield step
+                if step.is_simple and len(state) == routine_size:
+                    node = lone_nodes.get(step.next)
+                    if node is None:
+                        self.ready = step.next
                     continue
-                self.ready = step.next  # type: ignore[union-attr]
-                self.is_silent = self.is_silent and self.settings.output_set.isdisjoint(step.update)
-            else:
-                node = None if self.sends or self.due else lone_nodes.get(self.ready)
-            if len(state) != size:
-                size = self.restore_order()
-            if is_watched:
+            if step.is_simple and not always_merges:
+                self.ready = step.next
+                if self.is_silent:
+                    self.is_silent = self.settings.output_set.isdisjoint(step.update)
+            node = None if self.sends or self.due else lone_nodes.get(self.ready)
+            if len(state) != self.size:
+                self.restore_order()
+            if self.hooks.watches_steps:
                 self.hooks.end_step(self)
+            elif not (always_merges or self.is_silent):
+                routine_size = self.size
             self.tasks = ()
-            has_more_to_do = is_watched or self.is_silent
         self.step += 1
         raise GraphRecursionError(
             f"Recursion limit of {self.settings.recursion_limit} reached without hitting a stop condition. "
@@ -274,15 +273,14 @@ class Run:
             self.barriers.note(self, tasks)
         return update
 
-    def restore_order(self) -> int:
-        """Nodes see the keys in the order of their declaration, not of their first write. Returns their number."""
-        state, keys = self.state, self.program.keys
-        self.size = size = len(state)
-        if tuple(state) != keys[:size]:
-            ordered = dict.fromkeys(filter(state.__contains__, keys)) | state
+    def restore_order(self) -> None:
+        """Nodes see the keys in the order of their declaration, not of their first write."""
+        state = self.state
+        self.size = len(state)
+        if self.size > 1 and (blank := _blank_in_order(tuple(state), self.program.keys)):
+            ordered = blank | state
             state.clear()
-            state.update(ordered)
-        return size
+            state |= ordered
 
     def commit(self, tasks: Sequence[Task], ends_step: bool = True) -> None:
         """Have the generated loop apply writes that no step of this run made: a caller's, or those that were saved."""
@@ -345,6 +343,13 @@ class _OneStep:
 @lru_cache(maxsize=256)
 def _in_order(labels: tuple[str, ...]) -> list[str]:
     return sorted(set(labels))
+
+
+@lru_cache(maxsize=64)
+def _blank_in_order(keys: tuple[str, ...], declared: tuple[str, ...]) -> dict[str, None] | None:
+    """A state with these keys in their declared order. None if that is their order."""
+    blank = dict.fromkeys(filter(set(keys).__contains__, declared))
+    return None if tuple(blank) == keys else blank
 
 
 def _warn(message: str, *values: Any) -> None:

@@ -107,12 +107,14 @@ class Task:
             self.update = given.copy()
         else:
             self.update = update = given.copy()
-            for key in given.keys() - keys:
-                del update[key]
+            for key in given:
+                if key not in keys:
+                    del update[key]
             if self.node.routers:
                 self.returned, self.is_simple = given, False
 
     def trigger(self, *labels: str) -> None:
+        """For older output. Adding to `next` directly saves a tenth of a step."""
         self.next += labels
 
     def end(self) -> None:
@@ -128,12 +130,11 @@ class Task:
             return view_for(self)
         state, update, reducers = self.run.state, self.update, router.reducers
         if router.sees_result:
-            view = {**update, **state, **update}  # the node's own keys come first, also those that the state lacks
+            view = update | state  # the node's own keys come first, also those that the state lacks
         elif len(view := state | update) != len(state):
             return view_for(self)
         for key in update:
-            if key in reducers:
-                view[key] = reducers[key](state.get(key, MISSING), update[key])
+            view[key] = reducers[key](state.get(key, MISSING), update[key]) if key in reducers else update[key]
         return view if router.model is None else router.model(**view)
 
     def route(
@@ -143,15 +144,14 @@ class Task:
         annotated: bool = False,
         targets: Collection[str] | None = None,
     ) -> None:
-        """Trigger what a router's answer stands for. The last two arguments are for the check at load."""
-        if routes is None:
-            routes = self.node.routers[self.views - 1].answers
-        if type(answer) in _ONE_ANSWER and answer in routes:
-            label = routes[answer] if type(routes) is dict else answer
-            if label != END:
-                self.next += (label,)
+        """Trigger what a router's answer stands for. The other arguments were read at load, into `Router.next`."""
+        router = self.node.plain_router
+        if router is None:
+            router = self.node.routers[self.views - 1]
+        if type(answer) in _ONE_ANSWER and answer in router.next:
+            self.next += router.next[answer]
         else:
-            write_choice(self, answer, self.node.routers[self.views - 1].path_map)
+            write_choice(self, answer, router.path_map)
 
     def config(self) -> dict[str, Any]:
         if (config := self.known_config) is None:

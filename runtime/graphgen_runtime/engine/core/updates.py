@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -47,7 +48,10 @@ def guard_reducer(reducer: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
                 current = each if current is MISSING else reducer(current, each)
         return current
 
-    return reduce
+    def add(current: Any, write: Any) -> Any:
+        return current + write if type(write) in _NEVER_OVERWRITE and current is not MISSING else reduce(current, write)
+
+    return add if reducer is operator.add else reduce
 
 
 def up_to_overwrite(writes: list[Any]) -> list[Any]:
