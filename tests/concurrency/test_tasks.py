@@ -1,10 +1,13 @@
 """Under the async calls: each node's asyncio task, the loop's turns, cancellation and deadlines."""
 
 import asyncio
+import functools
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from types import MethodType
+from unittest import mock
 
 from langgraph.types import RetryPolicy
 
@@ -116,6 +119,65 @@ def test_plain_nodes_run_on_the_loops_default_executor(way):
 
     asyncio.run(main())
     return [name[:4] for name in names] == ["mine"] * 3
+
+
+@gives(3, way=ASYNC, patched=["loop", "class"])
+def test_plain_nodes_go_through_a_wrapper_of_run_in_executor(way, patched):
+    marks, found = threading.local(), []
+    stock = asyncio.BaseEventLoop.run_in_executor
+
+    @functools.wraps(stock)
+    def wrapper(loop, executor, function, *arguments):
+        def marked():
+            marks.is_wrapped = True
+            try:
+                return function(*arguments)
+            finally:
+                marks.is_wrapped = False
+
+        return stock(loop, executor, marked)
+
+    def note(state):
+        found.append(getattr(marks, "is_wrapped", False))
+
+    async def main():
+        loop = asyncio.get_running_loop()
+        owner, method = (loop, MethodType(wrapper, loop)) if patched == "loop" else (asyncio.BaseEventLoop, wrapper)
+        with mock.patch.object(owner, "run_in_executor", method):
+            await way.arun(way.compile(chain(a=note, b=note, c=note)))
+
+    asyncio.run(main())
+    return sum(found)
+
+
+@gives(["CancelledError", "first"], way=ASYNC)
+def test_a_cancelled_run_never_starts_a_plain_node_that_waits_for_a_thread(way):
+    events, has_stopped = [], threading.Event()
+    pool = ThreadPoolExecutor(1)
+
+    def first(state):
+        pool.submit(wait, has_stopped)
+        events.append("first")
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(pool)
+        run = asyncio.create_task(way.arun(way.compile(chain(a=first, b=lambda state: events.append("second")))))
+        while not (events and pool._work_queue.qsize()):
+            await asyncio.sleep(MOMENT)
+        run.cancel()
+        events.insert(0, await aoutcome(run))
+        has_stopped.set()
+
+    asyncio.run(main())
+    return events
+
+
+@gives("NodeCancelledError", way=ASYNC)
+def test_a_plain_node_that_meets_a_cancelled_future_has_failed(way):
+    def node(state):
+        raise CancelledError
+
+    return asyncio.run(aoutcome(way.arun(way.compile(chain(a=say("a"), b=node)))))
 
 
 @gives(0, way=ASYNC, limit=[None, 1, 3])

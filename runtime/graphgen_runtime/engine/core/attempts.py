@@ -142,14 +142,14 @@ def _call_runnable(runnable: Any, is_async: bool) -> Callable[[Any], Awaitable[A
 
 def in_thread(loop: Any, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """A future for a plain function's result, which the loop's default executor computes in a copy of this context."""
+    return loop.run_in_executor(executor_for(loop), copy_context().run, call_for_future, function, arguments, keywords)
 
-    def call() -> Any:
-        try:
-            return function(*arguments, **keywords)
-        except StopIteration as error:  # a future cannot hold one, and would never finish
-            raise RuntimeError("A node or router raised StopIteration") from error
 
-    return loop.run_in_executor(executor_for(loop), copy_context().run, call)
+def call_for_future(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    try:
+        return function(*arguments, **keywords)
+    except StopIteration as error:  # a future cannot hold one, and would never finish
+        raise RuntimeError("A node or router raised StopIteration") from error
 
 
 # Timeouts, which cover one attempt of an async node

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-import types
 from collections.abc import AsyncIterator, Callable, Generator, Sized
 from contextvars import Context, copy_context
+from functools import partial
 from threading import get_ident
 from time import monotonic
+from types import MethodType, coroutine
 from typing import TYPE_CHECKING, Any, Self
 
-from graphgen_runtime.engine.core.attempts import attempt, in_thread
+from graphgen_runtime.engine.allowance import executor_for
+from graphgen_runtime.engine.core.attempts import attempt, call_for_future, in_thread
 from graphgen_runtime.engine.core.recovery import conclude, has_failed
 from graphgen_runtime.engine.core.task import Task, sends_first, tasks_of
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
     from graphgen_runtime.engine.core.run import Run
 
+_STOCK_GLOBALS = vars(asyncio.base_events)
 _UNNOTICED_SECONDS = 0.0001  # a quarter of what LangGraph itself takes between two nodes
 # After a failure, LangGraph's own overhead gives quick siblings the time to finish, so that their work is saved.
 _TURNS_OF_GRACE = 4  # of the event loop
@@ -79,7 +84,7 @@ async def drive(start: Callable[[Any], Run]) -> AsyncIterator[Any]:
         raise error
 
 
-@types.coroutine
+@coroutine
 def _in_one_turn(job: asyncio.Task[None], waiting: Sized) -> Generator[Any, None, None]:
     """`await job`, for a loop that has nothing else to do. The loop's second turn is left out if it would be empty.
 
@@ -103,7 +108,11 @@ async def _hand_off(task: Task, loop: Any) -> None:
     hooks, context = task.run.hooks, copy_context()
     context.run(hooks.enter, task)
     try:
-        await context.run(in_thread, loop, task.node.function, task, task.run.live)
+        if executor := _default_executor(loop):
+            call = partial(context.copy().run, call_for_future, task.node.function, (task, task.run.live), {})
+            await _end_of(context.run(executor.submit, call), loop)
+        else:
+            await context.run(in_thread, loop, task.node.function, task, task.run.live)
     except GeneratorExit:
         raise
     except BaseException as raised:
@@ -116,6 +125,31 @@ async def _hand_off(task: Task, loop: Any) -> None:
             hooks.succeeded(task)
         return
     await loop.create_task(_conclude(task, error, copy_context()), context=context)
+
+
+def _default_executor(loop: Any) -> Executor | None:
+    """None unless `loop.run_in_executor` would do nothing but submit to it."""
+    method = loop.run_in_executor
+    is_stock = type(method) is MethodType and getattr(method.__func__, "__globals__", None) is _STOCK_GLOBALS
+    return loop._default_executor if is_stock and not (loop._executor_shutdown_called or executor_for(loop)) else None
+
+
+async def _end_of(job: Future[None], loop: Any) -> None:
+    """`await asyncio.wrap_future(job)`, which is a sixth of a hand-off and is needed only if the job fails."""
+    ended = loop.create_future()
+    job.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(_release, ended))
+    try:
+        await ended
+    except asyncio.CancelledError:
+        job.cancel()
+        raise
+    if job.cancelled() or job.exception() is not None:
+        await asyncio.wrap_future(job)
+
+
+def _release(ended: asyncio.Future[None]) -> None:
+    if not ended.cancelled():
+        ended.set_result(None)
 
 
 async def run_task(task: Task) -> None:
