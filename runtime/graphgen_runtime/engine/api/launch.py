@@ -78,11 +78,11 @@ def _inherit(run: Run, graph: Pregel, parent: Task | None) -> None:
     settings = run.settings
     settings.checkpointer, settings.step_timeout = graph.checkpointer, graph.step_timeout
     if parent is None:
-        if graph.checkpointer is True:
+        if settings.checkpointer is True:
             raise RuntimeError(
                 "checkpointer=True cannot be used for root graphs. Pass a saver, such as InMemorySaver()."
             )
-        settings.store, settings.saver = graph.store, graph.checkpointer or None
+        settings.store, settings.saver = graph.store, settings.checkpointer or None
         return
     settings.parent = parent
     # No call or jump lies between these two lines, so another thread cannot come between them.

@@ -68,8 +68,10 @@ def _identified(value: Any) -> tuple[list[BaseMessage], list[str]]:
     """Whole messages and their ids. This runs over the history on every write, so it keeps out of Python loops."""
     messages = value if isinstance(value, list) else [value]
     if not _whole_classes.issuperset(map(type, messages)):
-        messages = [message_chunk_to_message(message) for message in convert_to_messages(messages)]
-        _whole_classes.update(cls for cls in set(map(type, messages)) if not issubclass(cls, BaseMessageChunk))
+        classes = set(map(type, messages))
+        _whole_classes.update(filter(_is_whole, classes))
+        if not _whole_classes.issuperset(classes):
+            messages = [message_chunk_to_message(message) for message in convert_to_messages(messages)]
     ids = list(map(_id_of, messages))
     if not all(ids):
         for index, message in enumerate(messages):
@@ -77,6 +79,10 @@ def _identified(value: Any) -> tuple[list[BaseMessage], list[str]]:
                 message.id = str(uuid.uuid4())
             ids[index] = message.id
     return messages, ids
+
+
+def _is_whole(cls: type) -> bool:
+    return issubclass(cls, BaseMessage) and not issubclass(cls, BaseMessageChunk)
 
 
 def _edit(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ class Barriers:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.arrived: dict[str, set[str]] = {}
+        self.arrived: dict[str, set[str]] = defaultdict(set)
         self.held: dict[str, str] = {}  # channel -> the label that it will trigger
         self.open: dict[str, str] = {}
         # What the last step did
@@ -38,12 +39,12 @@ class Barriers:
             run.due = tuple(self.open.values())
         for task in tasks:
             for join in task.arrivals:
-                arrived = self.arrived.setdefault(join.channel, set())
-                if task.node.key not in arrived:
-                    arrived.add(task.node.key)
-                    self.changed.add(join.channel)
+                channel, source = join.channel, task.node.key
+                if source not in (arrived := self.arrived[channel]):
+                    arrived.add(source)
+                    self.changed.add(channel)
                     if len(arrived) == join.size:
-                        self.completed[join.channel] = join
+                        self.completed[channel] = join
 
     def _empty_those_that_fired(self, tasks: Sequence[Task]) -> None:
         for task in tasks:

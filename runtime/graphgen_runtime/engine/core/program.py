@@ -154,7 +154,6 @@ class Program:
         self.nodes = {spec.name: Node(self, spec, reads[spec.name], at) for at, spec in enumerate(options)}
         self.start = self.nodes[START]
         self.by_label = {node.label: node for node in self.nodes.values()}
-        self.next = _next_by_answer((label, label) for label in (*self.by_label, END) if label != START)
         # By the `ready` labels of a step that has only that node. One that reads the bare value may have no input.
         self.lone_nodes: dict[tuple[str, ...], Node] = {
             (node.label,): node for node in self.nodes.values() if not node.reads.is_root
@@ -182,6 +181,11 @@ class Program:
             )
             if len(shapes) == 1 and node.routers[0].reads_every_key:
                 node.plain_router = node.routers[0]
+
+    @cached_property
+    def next(self) -> dict[Any, tuple[str, ...]]:
+        """That of a router with no path map."""
+        return _next_by_answer((label, label) for label in (*self.by_label, END) if label != START)
 
     def __getstate__(self) -> dict[str, Any]:
         """A module cannot be copied, and these are made again on use."""
