@@ -79,11 +79,9 @@ class Run:
 
         self.input = input
         self.state: dict[str, Any] = {}
-        self.size = 0  # of the state, when its keys were last put in order
-        if program.initial:
-            for key, make in program.initial:
-                self.state[key] = make()
-            self.size = len(self.state)
+        for key, make in program.initial:
+            self.state[key] = make()
+        self.size = len(self.state)  # when the keys were last put in order
         self.is_silent = True  # no output key has been written
         self.latest: Any = MISSING  # the last `values` chunk, if the hooks keep them
         self.interrupts: Sequence[Any] = ()
@@ -108,13 +106,12 @@ class Run:
         """Each step with its inputs. A crowd is in the order in which its writes will be applied."""
         state, lone_nodes, always_merges = self.state, self.program.lone_nodes, self.program.always_merges
         node = None if self.sends or self.due else lone_nodes.get(self.ready)
-        routine_size = -1  # of the state, while a simple step that adds no key leaves only the next node to find
+        # Once these are set, a simple step that adds no key to the state leaves only the next node to find.
+        routine_size, has_every_key = -1, False
         for number in range(self.step + 1, self.stop + 1):
             self.step = number
             if node is None:
-                if not (self.ready or self.due or self.sends):
-                    return
-                self.tasks = tasks = self._plan_any()
+                self.tasks = tasks = self._plan_any() if self.ready or self.due or self.sends else ()
                 if not tasks:
                     return
                 step: Any = Crowd(tasks) if len(tasks) > 1 else tasks[0]
@@ -130,10 +127,9 @@ class Run:
                 step.is_simple = True
                 step.input = state.copy() if node.reads_plain_state else self.read(step)
                 yield step
-                if step.is_simple and len(state) == routine_size:
+                if step.is_simple and (has_every_key or len(state) == routine_size):
+                    self.ready = step.next
                     node = lone_nodes.get(step.next)
-                    if node is None:
-                        self.ready = step.next
                     continue
             if step.is_simple and not always_merges:
                 self.ready = step.next
@@ -145,7 +141,7 @@ class Run:
             if self.hooks.watches_steps:
                 self.hooks.end_step(self)
             elif not (always_merges or self.is_silent):
-                routine_size = self.size
+                routine_size, has_every_key = self.size, self.size == len(self.program.keys)
             self.tasks = ()
         self.step += 1
         raise GraphRecursionError(
