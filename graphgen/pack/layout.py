@@ -6,7 +6,8 @@ import marshal
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path, PurePosixPath
 from types import CodeType
@@ -33,10 +34,14 @@ def module_name(place: str) -> str:
 
 
 def compiled(source: bytes, place: str) -> bytes:
+    return _if_valid(lambda: marshalled(compile(source, place, "exec", dont_inherit=True, optimize=0)))
+
+
+def _if_valid(make_bytecode: Callable[[], bytes]) -> bytes:
     """Empty for a file that is not valid in this Python."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return marshalled(compile(source, place, "exec", dont_inherit=True, optimize=0))
+            return make_bytecode()
     except (SyntaxError, ValueError, RecursionError):
         return b""
 
@@ -49,9 +54,8 @@ def with_bytecode(files: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
     for name, data in files.items():
         yield name, data
         path = PurePosixPath(name)
-        if path.suffix == ".py" and compiled(data, name):
-            cached = path.parent / "__pycache__" / f"{path.stem}.{sys.implementation.cache_tag}.pyc"
-            yield str(cached), pyc(data, name, checked=True)
+        if path.suffix == ".py" and (bytecode := _if_valid(partial(pyc, data, name, checked=True))):
+            yield str(path.parent / "__pycache__" / f"{path.stem}.{sys.implementation.cache_tag}.pyc"), bytecode
 
 
 class Layout:
