@@ -21,6 +21,16 @@ from graphgen_runtime.aliases import ENGINE, STORAGE
 _MAY_IMPORT = re.compile(rb"""(?:from|import)\s+langgraph\b|["']langgraph[."']""")
 
 
+def once_each(pending: list[Requirement]) -> Iterator[tuple[str, Requirement]]:
+    """Each name with each set of extras once, also of those that the caller appends on the way."""
+    seen = set()
+    for requirement in pending:
+        name = canonicalize_name(requirement.name)
+        if (key := (name, frozenset(requirement.extras))) not in seen:
+            seen.add(key)
+            yield name, requirement
+
+
 def applicable(texts: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
     """The requirements that pip would act on here."""
     for text in texts:
@@ -125,15 +135,18 @@ class Installed:
 
     def is_overridden(self, requirement: Requirement) -> bool:
         """Whether it requires, directly or not, another release than is installed, as a lock with overrides has it."""
-        pending, seen = list(self.requirements(canonicalize_name(requirement.name), requirement.extras)), set()
-        for each in pending:
-            name = canonicalize_name(each.name)
-            if self.get(name) and not each.specifier.contains(self.version(name), prereleases=True):
+        pending = [requirement]
+        for name, each in once_each(pending):
+            needed = list(self.requirements(name, each.extras))
+            if not all(map(self._is_met, needed)):
                 return True
-            if (key := (name, frozenset(each.extras))) not in seen:
-                seen.add(key)
-                pending += self.requirements(name, each.extras)
+            pending += needed
         return False
+
+    def _is_met(self, requirement: Requirement) -> bool:
+        """One that is not installed overrides nothing."""
+        name = canonicalize_name(requirement.name)
+        return not self.get(name) or requirement.specifier.contains(self.version(name), prereleases=True)
 
     def imports_langgraph(self, top: str, suppliers: set[str]) -> bool:
         """Whether a library, or one that it requires, has such an import. Monitoring tools do not declare it."""

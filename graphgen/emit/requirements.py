@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from graphgen.emit.installed import Installed, applicable, own_source
+from graphgen.emit.installed import Installed, applicable, once_each, own_source
 from graphgen.link.imports import Import
 from graphgen.link.module import Module
 from graphgen.link.scopes import API_PACKAGES
@@ -146,12 +146,8 @@ def _pins(direct: list[Requirement], installed: Installed) -> tuple[dict[str, st
     """
     whole: dict[str, str] = {}
     bare: dict[str, str] = {}
-    pending, seen = list(direct), set()
-    for requirement in pending:
-        name = canonicalize_name(requirement.name)
-        if (key := (name, frozenset(requirement.extras))) in seen:
-            continue
-        seen.add(key)
+    pending = list(direct)
+    for name, requirement in once_each(pending):
         if name == "langgraph":
             pending += [Requirement(each) for each in BROUGHT_BY_LANGGRAPH if installed.get(each)]
         elif not installed.needs_langgraph(name) and not installed.is_overridden(requirement):

@@ -17,7 +17,7 @@ import graphgen_runtime
 from graphgen import limits
 from graphgen.build import Build
 from graphgen.diagnostics import Diagnostic, refusal
-from graphgen.emit.installed import Installed
+from graphgen.emit.installed import Installed, once_each
 from graphgen.emit.requirements import OURS
 from graphgen.pack.native import stripped
 from graphgen.project.model import is_foreign_folder
@@ -124,14 +124,13 @@ def _given(text: str, installed: Installed) -> Requirement:
 
 
 def _closure(wanted: list[Requirement], installed: Installed, in_use: Collection[str]) -> set[str]:
-    seen = set()
-    for requirement in wanted:
-        name = canonicalize_name(requirement.name)
-        if (key := (name, frozenset(requirement.extras))) not in seen and name not in OURS and installed.get(name):
-            seen.add(key)
+    found = set()
+    for name, requirement in once_each(wanted):
+        if name not in OURS and installed.get(name):
+            found.add(name)
             wanted += installed.requirements(name, requirement.extras)
             wanted += (each for each in _own_parts(name, installed) if canonicalize_name(each.name) in in_use)
-    return {name for name, _ in seen}
+    return found
 
 
 def _own_parts(name: str, installed: Installed) -> Iterator[Requirement]:
