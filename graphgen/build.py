@@ -56,6 +56,7 @@ class Build:
     wirings: tuple[str, ...]  # every file that holds one
     included: frozenset[Path]  # the sources that it holds because they were opened, or named by --include
     mentioned: frozenset[Path]  # the files that its code names, in an import or by a path
+    leaves_files_out: bool  # a warning names a file that it may read, and that was not copied
     removed: tuple[str, ...] = ()  # stale files of an earlier compile
     diff: str = ""  # with `check`: how the output on disk differs; empty if it is current
 
@@ -218,7 +219,7 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         emitted = emit_folder(program, layout)
     origins = layout.files
     warnings += refusals.own_metadata_warnings(project, sources)
-    warnings += files_left_out(project, traced, sources, selection, set(origins.values()))
+    left_out = list(files_left_out(project, traced, sources, selection, set(origins.values())))
     refusals.check_for_secrets("".join(wiring.code for wiring in emitted.wirings.values()), project, sources)
     return Build(
         output=output,
@@ -228,7 +229,7 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         plans=tuple(plan for wiring in emitted.wirings.values() for plan in wiring.plans),
         stayed=builders.stayed,
         late=late,
-        warnings=(*warnings, *checks.findings(traced), *versions.other_langgraph()),
+        warnings=(*warnings, *left_out, *checks.findings(traced), *versions.other_langgraph()),
         requirements=requirements,
         setup=setup,
         project=project,
@@ -238,6 +239,7 @@ def _build(project: Project, reading: _Reading, output: Path) -> Build:
         wirings=tuple(emitted.wirings),
         included=frozenset(sources.loose),
         mentioned=frozenset((*files_named(project, sources, selection), *sources.imported())),
+        leaves_files_out=bool(left_out),
     )
 
 

@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
         (folder / ".gitignore").write_text("*\n")
     for warning in build.warnings:
         print(warning, file=sys.stderr)
-    if any("not copied" in warning.message for warning in build.warnings):
+    if build.leaves_files_out:
         print(_where_it_runs(build.output), file=sys.stderr)
     print(f"Compiled {shown(settings)} into {shown(build.output)}", flush=True)
 
