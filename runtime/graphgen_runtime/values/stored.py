@@ -1,6 +1,5 @@
 """Checkpoints record a value's module, so the types that they hold must say that they are LangGraph's."""
 
-from importlib import import_module
 from typing import Any, TypeVar
 
 T = TypeVar("T", bound=type)
@@ -15,6 +14,8 @@ def stored_as_langgraph(cls: T) -> T:
 
 def type_named(name: str) -> Any:
     """Finds a class as pickle would, but in the runtime's `types`, since a deployment has no `langgraph.types`."""
+    from importlib import import_module
+
     return getattr(import_module("graphgen_runtime.types"), name)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from graphgen_runtime.engine.api.graph import CompiledStateGraph, Typed
@@ -229,6 +228,8 @@ class Binder(Builder[StateT, ContextT, InputT, OutputT]):
         return self._as_stand_in()
 
     def _as_stand_in(self) -> Any:
+        from importlib import import_module
+
         # By its public name, as the program would: the stand-in is built on this module.
         return import_module("graphgen_runtime.graph.state").StateGraph._take_over(self)
 
