@@ -30,6 +30,8 @@ def watch(notes):
                 askers.add((task_id, answer is not None))
                 if len({task for task, _ in askers}) > 1 and any(got for _, got in askers):
                     notes.add("two ask")
+                if sum(got for _, got in askers) > 1:
+                    notes.add("known fault")  # a task that starts after another has ended does not use its answer up
             return answer
 
         return dataclasses.replace(made, get_null_resume=get_null_resume)

@@ -404,3 +404,27 @@ def test_a_call_that_fails_after_its_answer_streams_an_empty_update():
     with pytest.raises(ConnectionError):
         chunks.extend(graph.stream(Command(resume="yes"), thread()))
     assert chunks == [{"confirm": None}]
+
+
+def test_an_answer_that_a_retried_task_takes_does_not_answer_its_caller_too():
+    failures = []
+
+    @task
+    def approve():
+        if failures:
+            raise failures.pop()
+        return interrupt("the task's")
+
+    @task(retry_policy=RetryPolicy(initial_interval=0, jitter=False, retry_on=KeyError))
+    def retrying():
+        return approve().result()
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def workflow(_):
+        return retrying().result(), interrupt("the caller's")
+
+    workflow.invoke(0, thread())
+    failures.append(KeyError())
+    (question,) = workflow.invoke(Command(resume="first"), thread())["__interrupt__"]
+    assert question.value == "the caller's"
+    assert workflow.invoke(Command(resume={question.id: "second"}), thread()) == ("first", "second")
