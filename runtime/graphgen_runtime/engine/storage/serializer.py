@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 from enum import Enum
 from functools import lru_cache
 from operator import attrgetter, methodcaller
@@ -552,6 +551,8 @@ class JsonPlusSerializer(SerializerProtocol):
         extra = type_names(extra_allowlist)
         if self._allowed is None or extra <= self._allowed:
             return self
+        from copy import copy
+
         wider = copy(self)
         wider._allowed = self._allowed | extra
         return wider
@@ -630,6 +631,8 @@ def with_wider_serde(owner: Any, allowlist: Allowlist) -> Any:
     else:
         warn_once(f"{type(serde).__name__} takes no allowlist, so strict msgpack does not limit what it loads")
     if serde is not owner.serde:
+        from copy import copy
+
         owner = copy(owner)
         owner.serde = serde
     return owner
