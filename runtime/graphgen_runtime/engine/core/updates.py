@@ -49,6 +49,7 @@ def guard_reducer(reducer: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
         return current
 
     def add(current: Any, write: Any) -> Any:
+        """The commonest reducer, without a call of its own."""
         return current + write if type(write) in _NEVER_OVERWRITE and current is not MISSING else reduce(current, write)
 
     return add if reducer is operator.add else reduce

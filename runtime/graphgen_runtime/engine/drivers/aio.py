@@ -135,7 +135,7 @@ def _default_executor(loop: Any) -> Executor | None:
 
 
 async def _end_of(job: Future[None], loop: Any) -> None:
-    """`await asyncio.wrap_future(job)`, which is a sixth of a hand-off and is needed only if the job fails."""
+    """`await asyncio.wrap_future(job)`, which is a seventh of a hand-off and is needed only if the job fails."""
     ended = loop.create_future()
     job.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(_release, ended))
     try:
