@@ -75,7 +75,7 @@ def join_channel(sources: Iterable[str], label: str) -> str:
 
 def node_triggers(label: str, join_channels: Iterable[str] = ()) -> tuple[str, ...]:
     """All the channels that start a node, in the order in which its tasks' ids list them."""
-    return (START,) if label == START else (trigger_channel(label), *sorted(join_channels))
+    return (START,) if label == START else tuple(sorted((trigger_channel(label), *join_channels)))
 
 
 def as_uuid(digits: str) -> str:

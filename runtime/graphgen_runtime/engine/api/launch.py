@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine import names
-from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, calling_task, ensure_config, placed
+from graphgen_runtime.engine.core.config import LANGCHAIN_CONFIG, current_task, ensure_config, placed
 from graphgen_runtime.engine.core.hooks import Hooks
 from graphgen_runtime.engine.core.run import Run
 from graphgen_runtime.engine.core.task import is_command
@@ -41,7 +41,7 @@ def start_run(
 ) -> Run:
     """A run that is ready for its first step, or one with hooks, whose `open` makes it ready."""
     run = Run(graph.program, input, loop)
-    settings, parent = run.settings, calling_task()
+    settings, parent = run.settings, current_task.get()
     modules, env = sys.modules, _ENVIRONMENT
     may_trace = ("langchain_core" in modules or "langsmith" in modules) and not modules.keys().isdisjoint(_LISTENERS)
     if parent is None and (_SMITH in env or _SMITH_V2 in env or _CHAIN in env or _CHAIN_V2 in env):

@@ -10,10 +10,11 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from graphgen_runtime.engine.allowance import executor_for
-from graphgen_runtime.engine.core.config import ambient_config, calling_task
+from graphgen_runtime.engine.core.config import ambient_config, current_task
 from graphgen_runtime.engine.core.shape import ASYNC, PLAIN, RUNNABLE
 from graphgen_runtime.engine.core.task import SUSPENDED, ReturnedRunnable, finish_inline
 from graphgen_runtime.errors import NodeTimeoutError
@@ -129,7 +130,7 @@ def _call_runnable(runnable: Any, is_async: bool) -> Callable[[Any], Awaitable[A
 
     def config() -> Any:
         # A child graph finds its parent task by itself. It needs a config only where one has to be merged.
-        task = calling_task()
+        task = current_task.get()
         if is_graph and task is not None and task.run.settings.is_unconfigured and runnable.config is None:
             return None
         return ambient_config()
@@ -142,14 +143,19 @@ def _call_runnable(runnable: Any, is_async: bool) -> Callable[[Any], Awaitable[A
 
 def in_thread(loop: Any, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """A future for a plain function's result, which the loop's default executor computes in a copy of this context."""
-    return loop.run_in_executor(executor_for(loop), copy_context().run, call_for_future, function, arguments, keywords)
+    return loop.run_in_executor(executor_for(loop), as_job(function, *arguments, **keywords))
 
 
-def call_for_future(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    try:
-        return function(*arguments, **keywords)
-    except StopIteration as error:  # a future cannot hold one, and would never finish
-        raise RuntimeError("A node or router raised StopIteration") from error
+def as_job(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Callable[[], Any]:
+    """The call as an executor has to make it, in a copy of this context."""
+
+    def call() -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except StopIteration as error:  # a future cannot hold one, and would never finish
+            raise RuntimeError("A node or router raised StopIteration") from error
+
+    return partial(copy_context().run, call)
 
 
 # Timeouts, which cover one attempt of an async node

@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 LANGCHAIN_CONFIG = "langchain_core.runnables.config"
 
 current_task: ContextVar[Task | None] = ContextVar("graphgen_task", default=None)
-calling_task = current_task.get  # bound once: on an imported name, Python would bind it at each call
 
 
 def ambient_config() -> dict[str, Any] | None:

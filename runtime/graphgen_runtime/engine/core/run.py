@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from graphgen_runtime.engine.core.barriers import Barriers, Channels
 from graphgen_runtime.engine.core.config import Config, complete_config, placed
 from graphgen_runtime.engine.core.hooks import NO_HOOKS, Hooks
 from graphgen_runtime.engine.core.task import Crowd, Step, Task, tasks_of
@@ -14,7 +15,6 @@ from graphgen_runtime.engine.names import CONF, DEFAULT_RECURSION_LIMIT, INTERRU
 from graphgen_runtime.errors import GraphRecursionError
 
 if TYPE_CHECKING:
-    from graphgen_runtime.engine.core.barriers import Barriers, Channels
     from graphgen_runtime.engine.core.hooks import Calls
     from graphgen_runtime.engine.core.program import Node, Program
     from graphgen_runtime.engine.core.stream import Outlets
@@ -94,12 +94,9 @@ class Run:
         self.tasks: Sequence[Task] = ()  # of the step that is under way, once something needs them as a list
         self.has_raised = False  # one of those ended in an exception
         self.calls: Calls | None = None  # those that they made of `@task` functions
-        self.channels: Channels | None = None
-        if program.has_barriers or program.channels:
-            import graphgen_runtime.engine.core.barriers as barriers
-
-            self.barriers = barriers.Barriers(program) if program.has_barriers else None
-            self.channels = barriers.Channels(self) if program.channels else None
+        if program.has_barriers:
+            self.barriers = Barriers(program)
+        self.channels: Channels | None = Channels(self) if program.channels else None
 
     # What generated code calls. docs/wiring.md describes each.
 
@@ -171,6 +168,11 @@ class Run:
         self.channels.update(self, self.tasks, keys)
 
     # Planning
+
+    def runs_apart(self) -> bool:
+        """Whether even a lone task leaves the caller's thread, which has to stay free."""
+        outbox = self.hooks.outbox
+        return bool(self.settings.step_timeout or self.program.is_eager or outbox and outbox.is_live)
 
     def new_task(self, node: Node, input: Any = None) -> Task:
         task = Task()

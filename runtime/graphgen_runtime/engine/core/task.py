@@ -114,7 +114,7 @@ class Task:
                 self.returned, self.is_simple = given, False
 
     def trigger(self, *labels: str) -> None:
-        """For older output. Adding to `next` directly saves a tenth of a step."""
+        """For older output. Adding to `next` directly saves this call."""
         self.next += labels
 
     def end(self) -> None:

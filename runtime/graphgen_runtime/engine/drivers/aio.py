@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Generator, Sized
 from contextvars import Context, copy_context
-from functools import partial
 from threading import get_ident
 from time import monotonic
 from types import MethodType, coroutine
 from typing import TYPE_CHECKING, Any, Self
 
 from graphgen_runtime.engine.allowance import executor_for
-from graphgen_runtime.engine.core.attempts import attempt, call_for_future, in_thread
+from graphgen_runtime.engine.core.attempts import as_job, attempt, in_thread
 from graphgen_runtime.engine.core.recovery import conclude, has_failed
 from graphgen_runtime.engine.core.task import Task, sends_first, tasks_of
 
@@ -109,7 +108,7 @@ async def _hand_off(task: Task, loop: Any) -> None:
     context.run(hooks.enter, task)
     try:
         if executor := _default_executor(loop):
-            call = partial(context.copy().run, call_for_future, task.node.function, (task, task.run.live), {})
+            call = context.run(as_job, task.node.function, task, task.run.live)
             await _end_of(context.run(executor.submit, call), loop)
         else:
             await context.run(in_thread, loop, task.node.function, task, task.run.live)

@@ -24,7 +24,7 @@ def drive(run: Run) -> Iterator[Any]:
     hooks, controls = run.hooks, run.settings.controls
     outbox, has_gates, succeeded = hooks.outbox, hooks.has_gates, hooks.succeeded
     items: Any = outbox and outbox.items
-    runs_apart = bool(run.settings.step_timeout or run.program.is_eager or outbox and outbox.is_live)
+    runs_apart = run.runs_apart()
     enter, live, is_traced = hooks.enter, run.live, hooks.tracer is not None
     workers = error = None
     try:

@@ -56,8 +56,7 @@ class Calls:
         self.running: set[Any] = set()
         self.pauses: list[Any] = []
         # In LangGraph the calls share the nodes' pool, in which a lone node has a place only if it runs apart.
-        outbox = run.hooks.outbox
-        self.runs_apart = bool(run.program.is_eager or run.settings.step_timeout or outbox and outbox.is_live)
+        self.runs_apart = run.runs_apart()
         self.width = run.settings.max_concurrency and max(1, run.settings.max_concurrency - self.runs_apart)
 
     def start(self, call: Call) -> Any:
